@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+project(separatrix VERSION 0.1.0 LANGUAGES CXX)
+
+option(SEPARATRIX_TESTS "Build the tests and examples" OFF)
+option(SEPARATRIX_BENCHMARKS "Build the comparisons in bench/" OFF)
+option(SEPARATRIX_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${SEPARATRIX_WERROR}>>:-Werror>")
+# GCC 12 reports overlapping copies that cannot happen in std::string's operator+.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+endif()
+
+find_package(fmt 8 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+add_subdirectory(src)
+
+if(SEPARATRIX_TESTS OR SEPARATRIX_BENCHMARKS)
+  find_package(Boost 1.74 CONFIG QUIET)
+  message(STATUS "Boost, for comparisons with odeint: ${Boost_FOUND}")
+endif()
+if(SEPARATRIX_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()
+if(SEPARATRIX_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

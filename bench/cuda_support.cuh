@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+inline void check(cudaError_t status) {
+  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
+}
+
+template <class T>
+std::shared_ptr<T> device_memory(std::size_t count) {
+  T* memory = nullptr;
+  check(cudaMalloc(&memory, count * sizeof(T)));
+  return {memory, cudaFree};
+}
+
+template <class T>
+std::vector<T> to_host(const T* memory, std::size_t count) {
+  std::vector<T> values(count);
+  check(cudaMemcpy(values.data(), memory, count * sizeof(T), cudaMemcpyDeviceToHost));
+  return values;
+}
+
+template <class Work>
+double event_seconds(Work work) {
+  cudaEvent_t start, stop;
+  check(cudaEventCreate(&start));
+  check(cudaEventCreate(&stop));
+  check(cudaEventRecord(start));
+  work();
+  check(cudaEventRecord(stop));
+  check(cudaEventSynchronize(stop));
+  check(cudaGetLastError());
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start, stop));
+  check(cudaEventDestroy(start));
+  check(cudaEventDestroy(stop));
+  return milliseconds * 1e-3;
+}

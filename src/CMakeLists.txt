@@ -1,0 +1,25 @@
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(separatrix ${library_sources})
+add_library(separatrix::separatrix ALIAS separatrix)
+target_compile_features(separatrix PUBLIC cxx_std_20)
+target_include_directories(separatrix PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_link_libraries(separatrix PRIVATE fmt::fmt OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+# The interpreter and the constant folder must round as the devices do.
+target_compile_options(separatrix PRIVATE -ffp-contract=off)
+set_target_properties(separatrix PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# For our own program and tests, which also see the private headers.
+add_library(separatrix_internals INTERFACE)
+target_include_directories(separatrix_internals INTERFACE .)
+target_link_libraries(separatrix_internals INTERFACE separatrix fmt::fmt)
+target_compile_options(separatrix_internals INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(CLI11 2 REQUIRED)
+  file(GLOB program_sources CONFIGURE_DEPENDS cli/*.cpp)
+  add_executable(separatrix_program ${program_sources})
+  target_link_libraries(separatrix_program PRIVATE separatrix_internals CLI11::CLI11)
+  target_compile_definitions(separatrix_program PRIVATE SEPARATRIX_VERSION="${PROJECT_VERSION}")
+  set_target_properties(separatrix_program PROPERTIES OUTPUT_NAME separatrix)
+endif()

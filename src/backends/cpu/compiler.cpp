@@ -1,0 +1,112 @@
+#include "backends/cpu/compiler.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace separatrix::backends::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path find_compiler() {
+  if (const auto chosen = environment_variable("SEPARATRIX_CC")) {
+    if (const auto program = find_program(*chosen)) return *program;
+    fail("SEPARATRIX_CC names {}, which is not a program", quote(*chosen));
+  }
+  for (const char* name : {"cc", "gcc", "clang"}) {
+    if (const auto program = find_program(name)) return *program;
+  }
+  fail("no C compiler on PATH; install gcc or clang, or set SEPARATRIX_CC");
+}
+
+int widest_vector_bytes() {
+#if defined(__x86_64__)
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 16;
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  return has_avx512 ? 64 : 32;
+#else
+  return 16;
+#endif
+}
+
+int chosen_vector_bytes() {
+  const std::string bits = environment_variable("SEPARATRIX_VECTOR_BITS").value_or("512");
+  if (bits != "128" && bits != "256" && bits != "512") {
+    fail("SEPARATRIX_VECTOR_BITS is {}; use 128, 256 or 512", quote(bits));
+  }
+  return std::min(std::stoi(bits) / 8, widest_vector_bytes());
+}
+
+// Instruction sets are named, not -march=native, so that machines that share a home folder can share its
+// cache.
+std::vector<std::string> options_for(int vector_bytes) {
+  std::vector<std::string> options = {
+      "-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
+      "-fPIC",      "-shared",           "-nostartfiles",   "-pipe",
+      "-w",         "-Wno-psabi"};
+  // Wide kernels are already vectors of single instructions, and -O2 would only compile them more slowly.
+  options.emplace_back(vector_bytes >= 32 ? "-O1" : "-O2");
+  if (vector_bytes >= 32) options.insert(options.end(), {"-mavx2", "-mfma"});
+  if (vector_bytes >= 64)
+    options.insert(options.end(), {"-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"});
+  return options;
+}
+
+}  // namespace
+
+Compiler::Compiler()
+    : program_(find_compiler()), vector_bytes_(chosen_vector_bytes()), options_(options_for(vector_bytes_)) {
+  struct stat file {};
+  stat(program_.c_str(), &file);
+  utsname system{};
+  uname(&system);
+  identity_ = fmt::format("{} {} {} {} {}", &system.machine[0], program_.string(), file.st_size,
+                          file.st_mtime, fmt::join(options_, " "));
+}
+
+std::string Compiler::compile(const std::string& source) const {
+  // A full or read-only disk should not stop a solve, so memory is the last resort.
+  std::string first_problem;
+  for (const fs::path parent : {environment_variable("TMPDIR").value_or("/tmp"), std::string("/dev/shm")}) {
+    try {
+      return compile_in(parent, source);
+    } catch (const Error& problem) {
+      if (first_problem.empty()) first_problem = problem.what();
+    }
+  }
+  fail("{}", first_problem);
+}
+
+std::string Compiler::compile_in(const fs::path& parent, const std::string& source) const {
+  constexpr std::size_t largest_output = 1 << 30;
+  const TemporaryFolder folder(parent);
+  const fs::path input = folder.path() / "kernel.c";
+  const fs::path library = folder.path() / "kernel.so";
+  const fs::path log = folder.path() / "log";
+  AtomicFile file(input);
+  file.write(source);
+  file.commit(AtomicFile::Durability::ProcessCrash);
+
+  Command command{
+      .arguments = {program_}, .output = log, .environment = {"TMPDIR=" + folder.path().string()}};
+  command.arguments.insert(command.arguments.end(), options_.begin(), options_.end());
+  command.arguments.insert(command.arguments.end(), {"-o", library, input});
+  // Narrow targets may lack an FMA instruction. Linking costs time, so the others do without.
+  command.arguments.emplace_back(vector_bytes_ == 16 ? "-lm" : "-nostdlib");
+  if (const int status = run_command(command); status != 0) {
+    fail("{} failed on a kernel, with status {}:\n{}", program_.string(), status,
+         read_file(log, largest_output).substr(0, 4000));
+  }
+  return read_file(library, largest_output);
+}
+
+}  // namespace separatrix::backends::cpu

@@ -1,0 +1,60 @@
+#include "backends/cpu/driver.hpp"
+
+#include <fstream>
+
+#include "backends/cpu/compiler.hpp"
+#include "backends/cpu/program.hpp"
+#include "base/text.hpp"
+#include "codegen/source.hpp"
+#include "device/host_backend.hpp"
+
+namespace separatrix::backends::cpu {
+namespace {
+
+class CpuBackend : public device::HostBackend {
+ public:
+  std::string source(const ir::Graph& kernel) const override {
+    return codegen::cpu_source(kernel, schedule(kernel));
+  }
+  std::string toolchain() const override { return compiler_.identity(); }
+  std::string compile(const std::string& source) override { return compiler_.compile(source); }
+
+  std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
+    return std::make_unique<Program>(binary, schedule(kernel).group());
+  }
+
+  double speed(ir::Type type) const override {
+    return 2e9 * thread_count() * compiler_.vector_bytes() / static_cast<double>(size_of(type));
+  }
+
+ private:
+  plan::VectorSchedule schedule(const ir::Graph& kernel) const {
+    return plan::schedule_vectors(kernel, compiler_.vector_bytes());
+  }
+
+  Compiler compiler_;
+};
+
+std::string processor_name() {
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (line.starts_with("model name")) return std::string(trim(split(line, ':').back()));
+  }
+  return "processor";
+}
+
+std::vector<DeviceInfo> probe() {
+  const Compiler compiler;
+  const std::string description =
+      fmt::format("{}, {}-bit vectors, {}", processor_name(), 8 * compiler.vector_bytes(),
+                  compiler.program().filename().string());
+  return {device::describe_host("cpu", description, thread_count())};
+}
+
+std::unique_ptr<device::Backend> open(std::size_t /*position*/) { return std::make_unique<CpuBackend>(); }
+
+}  // namespace
+
+device::Driver driver() { return {"cpu", probe, open, true}; }
+
+}  // namespace separatrix::backends::cpu

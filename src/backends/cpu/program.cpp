@@ -1,0 +1,51 @@
+#include "backends/cpu/program.hpp"
+
+#include <omp.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/float_environment.hpp"
+#include "base/process.hpp"
+#include "codegen/source.hpp"
+
+namespace separatrix::backends::cpu {
+namespace {
+
+// The loader knows libraries by path, so the file must stay open, and its number taken, while it is loaded.
+SharedLibrary load_from_memory(const Descriptor& file, const std::string& binary) {
+  if (file.get() < 0) fail("cannot load a kernel: {}", describe_errno(errno));
+  write_all(file.get(), binary, "a kernel to memory");
+  return SharedLibrary({fmt::format("/proc/self/fd/{}", file.get())});
+}
+
+}  // namespace
+
+int thread_count() { return fork_generation() == 0 ? omp_get_max_threads() : 1; }
+
+Program::Program(const std::string& binary, int group)
+    : file_(memfd_create("separatrix-kernel", MFD_CLOEXEC)),
+      library_(load_from_memory(file_, binary)),
+      entry_(library_.function<Entry>(codegen::entry_point)),
+      group_(group) {}
+
+void Program::launch(const device::Launch& launch) {
+  const std::int64_t groups = (launch.end - launch.first + group_ - 1) / group_;
+  const int threads = static_cast<int>(std::min<std::int64_t>(thread_count(), groups));
+  const auto run = [&](std::int64_t first, std::int64_t end) {
+    const DefaultFloatEnvironment ieee;
+    entry_(launch.buffers.data(), launch.inputs.data(), first, end);
+  };
+  if (threads == 1) return run(launch.first, launch.end);
+
+  // Many chunks a thread, handed out on demand, because members differ in cost.
+  constexpr std::int64_t chunks_per_thread = 32;
+  const std::int64_t chunk = group_ * std::max<std::int64_t>(groups / (threads * chunks_per_thread), 1);
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+  for (std::int64_t first = launch.first; first < launch.end; first += chunk) {
+    run(first, std::min(first + chunk, launch.end));
+  }
+}
+
+}  // namespace separatrix::backends::cpu

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/file.hpp"
+#include "base/shared_library.hpp"
+#include "device/backend.hpp"
+
+namespace separatrix::backends::cpu {
+
+/// One in the child of a fork(), where OpenMP would hang.
+int thread_count();
+
+/// A compiled kernel, loaded from memory so that what was checksummed is what runs.
+class Program : public device::Program {
+ public:
+  /// The kernel is most efficient on multiples of `group` indices.
+  Program(const std::string& binary, int group);
+
+  void launch(const device::Launch& launch) override;
+
+ private:
+  using Entry = void(const device::Handle* buffers, const ir::Bits* inputs, std::int64_t first,
+                     std::int64_t end);
+
+  Descriptor file_;
+  SharedLibrary library_;
+  Entry* entry_;
+  std::int64_t group_;
+};
+
+}  // namespace separatrix::backends::cpu

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/shared_library.hpp"
+
+namespace separatrix::backends::cuda {
+
+using Result = int;
+using Address = std::uint64_t;
+using Object = void*;  ///< A context, stream, module or function.
+
+inline constexpr Result out_of_memory = 2;
+
+enum class DeviceAttribute {
+  ClockKilohertz = 13,
+  Multiprocessors = 16,
+  MajorVersion = 75,
+  MinorVersion = 76,
+  SingleToDoubleRatio = 87,
+};
+enum class FunctionAttribute { LargestBlock = 0 };
+
+/// The part of the CUDA driver API that we use, declared here so that building needs no toolkit.
+struct Api {
+  SharedLibrary library{{"libcuda.so.1"}};
+
+  Result (*init)(unsigned) = library["cuInit"];
+  Result (*driver_version)(int*) = library["cuDriverGetVersion"];
+  Result (*error_string)(Result, const char**) = library["cuGetErrorString"];
+
+  Result (*device_count)(int*) = library["cuDeviceGetCount"];
+  Result (*device)(int*, int) = library["cuDeviceGet"];
+  Result (*device_name)(char*, int, int) = library["cuDeviceGetName"];
+  Result (*device_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
+  Result (*device_attribute)(int*, DeviceAttribute, int) = library["cuDeviceGetAttribute"];
+
+  Result (*retain_primary_context)(Object*, int) = library["cuDevicePrimaryCtxRetain"];
+  Result (*push_context)(Object) = library["cuCtxPushCurrent_v2"];
+  Result (*pop_context)(Object*) = library["cuCtxPopCurrent_v2"];
+  Result (*create_stream)(Object*, unsigned) = library["cuStreamCreate"];
+  Result (*synchronize)(Object) = library["cuStreamSynchronize"];
+
+  Result (*allocate)(Address*, std::size_t) = library["cuMemAlloc_v2"];
+  Result (*free)(Address) = library["cuMemFree_v2"];
+  Result (*upload)(Address, const void*, std::size_t, Object) = library["cuMemcpyHtoDAsync_v2"];
+  Result (*download)(void*, Address, std::size_t, Object) = library["cuMemcpyDtoHAsync_v2"];
+  Result (*copy)(Address, Address, std::size_t, Object) = library["cuMemcpyDtoDAsync_v2"];
+  Result (*fill)(Address, unsigned char, std::size_t, Object) = library["cuMemsetD8Async"];
+
+  Result (*load_module)(Object*, const void*) = library["cuModuleLoadData"];
+  Result (*unload_module)(Object) = library["cuModuleUnload"];
+  Result (*module_function)(Object*, Object, const char*) = library["cuModuleGetFunction"];
+  Result (*function_attribute)(int*, FunctionAttribute, Object) = library["cuFuncGetAttribute"];
+  Result (*launch)(Object, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Object,
+                   void**, void**) = library["cuLaunchKernel"];
+};
+
+/// Loads and starts the driver on first use. Throws if that fails.
+const Api& api();
+
+/// Throws unless the call succeeded.
+void check(Result result, const char* doing);
+
+/// Makes a context current on this thread, and gives the caller's own back afterwards.
+class CurrentContext {
+ public:
+  explicit CurrentContext(Object context) noexcept;
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+  ~CurrentContext();
+
+ private:
+  bool pushed_;
+};
+
+}  // namespace separatrix::backends::cuda

@@ -1,0 +1,95 @@
+#include "backends/cuda/nvrtc.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace separatrix::backends::cuda {
+namespace {
+
+using Program = void*;
+
+std::vector<int> supported_architectures(const SharedLibrary& library) {
+  int count = 0;
+  library.function<int(int*)>("nvrtcGetNumSupportedArchs")(&count);
+  std::vector<int> architectures(static_cast<std::size_t>(count));
+  library.function<int(int*)>("nvrtcGetSupportedArchs")(architectures.data());
+  return architectures;
+}
+
+// A driver cannot load code from a newer major version, and each version drops the oldest cards.
+SharedLibrary find_library(int architecture, int driver_major) {
+  std::string reason = fmt::format("the driver is for CUDA {}, and we need 12 or later", driver_major);
+  for (int major = std::min(driver_major, 13); major >= 12; --major) {
+    const std::string file = fmt::format("libnvrtc.so.{}", major);
+    std::vector<std::string> candidates = {file};
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+      if (const auto home = environment_variable(variable)) candidates.push_back(*home + "/lib64/" + file);
+    }
+    candidates.push_back("/usr/local/cuda/lib64/" + file);
+    try {
+      SharedLibrary library(candidates);
+      library.keep_forever();
+      if (supported_architectures(library).at(0) <= architecture) return library;
+      reason = fmt::format("{} does not compile for sm_{}", file, architecture);
+    } catch (const Error& problem) {
+      if (major == std::min(driver_major, 13)) reason = problem.what();
+    }
+  }
+  fail("no usable NVRTC: {}; install NVIDIA's cuda-nvrtc package, or set CUDA_HOME", reason);
+}
+
+std::string fetch(const SharedLibrary& library, Program program, const std::string& getter) {
+  std::size_t size = 0;
+  library.function<int(Program, std::size_t*)>((getter + "Size").c_str())(program, &size);
+  std::string bytes(size, '\0');
+  library.function<int(Program, char*)>(getter.c_str())(program, bytes.data());
+  return bytes;
+}
+
+}  // namespace
+
+Nvrtc::Nvrtc(int architecture, int driver_major) : library_(find_library(architecture, driver_major)) {
+  int target = 0;
+  for (const int supported : supported_architectures(library_)) {
+    if (supported <= architecture) target = std::max(target, supported);
+  }
+  emits_ptx_ = target != architecture;
+  options_ = {fmt::format("--gpu-architecture={}_{}", emits_ptx_ ? "compute" : "sm", target),
+              "--std=c++17",
+              "--fmad=false",
+              "--prec-div=true",
+              "--prec-sqrt=true",
+              "--ftz=false"};
+  int major = 0;
+  int minor = 0;
+  library_.function<int(int*, int*)>("nvrtcVersion")(&major, &minor);
+  // Its own cache would only duplicate ours.
+  if (major >= 13) options_.emplace_back("--no-cache");
+  identity_ = fmt::format("NVRTC {}.{} {}", major, minor, fmt::join(options_, " "));
+}
+
+std::string Nvrtc::compile(const std::string& source) const {
+  using Create = int(Program*, const char*, const char*, int, const char* const*, const char* const*);
+  Program program = nullptr;
+  if (library_.function<Create>("nvrtcCreateProgram")(&program, source.c_str(), "kernel.cu", 0, nullptr,
+                                                      nullptr) != 0) {
+    fail("NVRTC could not start");
+  }
+  const std::unique_ptr<Program, int (*)(Program*)> owner(&program, library_["nvrtcDestroyProgram"]);
+
+  std::vector<const char*> options(options_.size());
+  std::transform(options_.begin(), options_.end(), options.begin(),
+                 [](const std::string& s) { return s.c_str(); });
+  const auto run = library_.function<int(Program, int, const char* const*)>("nvrtcCompileProgram");
+  if (run(program, static_cast<int>(options.size()), options.data()) != 0) {
+    fail("NVRTC failed on a kernel:\n{}", fetch(library_, program, "nvrtcGetProgramLog").c_str());
+  }
+  return fetch(library_, program, emits_ptx_ ? "nvrtcGetPTX" : "nvrtcGetCUBIN");
+}
+
+}  // namespace separatrix::backends::cuda

@@ -1,0 +1,174 @@
+#include "backends/opencl/backend.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "codegen/source.hpp"
+
+namespace separatrix::backends::opencl {
+namespace {
+
+using device::Handle;
+using device::Place;
+
+constexpr Count blocking = 1;
+
+bool is_gpu(Object device) {
+  return (number<Flags>(api().device_info, device, Property::DeviceType) & gpu_type) != 0;
+}
+
+class OpenclProgram : public device::Program {
+ public:
+  OpenclProgram(Object device, Object queue, Owned program, std::vector<ir::Type> inputs)
+      : queue_(queue),
+        program_(std::move(program)),
+        kernel_(create("loading a kernel", api().release_kernel, api().create_kernel, program_.get(),
+                       codegen::entry_point)),
+        inputs_(std::move(inputs)),
+        // A CPU runs a group on one thread, so small groups spread a small ensemble.
+        group_(std::clamp<std::size_t>(
+            number<std::size_t>(api().kernel_info, kernel_.get(), device, Property::LargestGroup), 1,
+            is_gpu(device) ? 128 : 16)) {}
+
+  void launch(const device::Launch& launch) override {
+    // Some drivers count work-items in 32 bits.
+    const auto most_items = static_cast<std::int64_t>(group_) << 23;
+    const std::lock_guard lock(arguments_);
+    Count position = 0;
+    for (const Handle& buffer : launch.buffers) set(position++, sizeof(Handle), &buffer);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) set(position++, size_of(inputs_[i]), &launch.inputs[i]);
+    set(position + 1, sizeof launch.end, &launch.end);
+    for (std::int64_t first = launch.first; first < launch.end; first += most_items) {
+      set(position, sizeof first, &first);
+      const auto count = static_cast<std::size_t>(std::min(launch.end - first, most_items));
+      const std::size_t items = (count + group_ - 1) / group_ * group_;
+      check(api().launch(queue_, kernel_.get(), 1, nullptr, &items, &group_, 0, nullptr, nullptr),
+            "launching a kernel");
+    }
+  }
+
+ private:
+  void set(Count position, std::size_t bytes, const void* value) {
+    check(api().set_argument(kernel_.get(), position, bytes, value), "passing an argument");
+  }
+
+  Object queue_;
+  Owned program_;
+  Owned kernel_;
+  std::vector<ir::Type> inputs_;
+  std::size_t group_;
+  std::mutex arguments_;
+};
+
+class OpenclBackend : public device::Backend {
+ public:
+  explicit OpenclBackend(Object device)
+      : device_(device),
+        context_(create("opening a device", api().release_context, api().create_context, nullptr, 1U, &device,
+                        nullptr, nullptr)),
+        queue_(
+            create("opening a device", api().release_queue, api().create_queue, context_.get(), device, 0U)) {
+    if ((number<Flags>(api().device_info, device, Property::SingleConfig) & has_exact_division) != 0) {
+      options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
+    }
+  }
+
+  Handle allocate(std::size_t bytes) override {
+    Status status = 0;
+    Owned buffer(api().create_buffer(context_.get(), read_write, bytes, nullptr, &status),
+                 api().release_buffer);
+    // Drivers allocate at first use, and a full device must show now.
+    const char zero = 0;
+    if (status == 0)
+      status = api().write(queue_.get(), buffer.get(), blocking, 0, 1, &zero, 0, nullptr, nullptr);
+    if (status == allocation_failure || status == out_of_resources || status == out_of_host_memory)
+      return nullptr;
+    check(status, "allocating memory");
+    return buffer.release();
+  }
+
+  void release(Handle handle) noexcept override {
+    api().finish(queue_.get());
+    api().release_buffer(handle);
+  }
+
+  void upload(Place to, const void* from, std::size_t bytes) override {
+    check(api().write(queue_.get(), to.handle, blocking, to.offset, bytes, from, 0, nullptr, nullptr),
+          "copying to the device");
+  }
+
+  void download(void* to, Place from, std::size_t bytes) override {
+    check(api().read(queue_.get(), from.handle, blocking, from.offset, bytes, to, 0, nullptr, nullptr),
+          "copying from the device");
+  }
+
+  void copy(Place to, Place from, std::size_t bytes) override {
+    check(
+        api().copy(queue_.get(), from.handle, to.handle, from.offset, to.offset, bytes, 0, nullptr, nullptr),
+        "copying on the device");
+  }
+
+  void fill(Place to, unsigned char byte, std::size_t bytes) override {
+    check(api().fill(queue_.get(), to.handle, &byte, 1, to.offset, bytes, 0, nullptr, nullptr),
+          "filling memory");
+  }
+
+  void finish() override { check(api().finish(queue_.get()), "running kernels"); }
+
+  std::string source(const ir::Graph& kernel) const override { return codegen::opencl_source(kernel); }
+
+  std::string toolchain() const override {
+    const auto about = [&](Property property) { return text(api().device_info, device_, property); };
+    return fmt::format("{} {} {} {}", about(Property::DeviceName), about(Property::DeviceVersion),
+                       about(Property::DriverVersion), options_);
+  }
+
+  std::string compile(const std::string& source) override {
+    const char* characters = source.c_str();
+    const Owned program = build(create("compiling a kernel", api().release_program, api().program_from_source,
+                                       context_.get(), 1U, &characters, nullptr));
+    std::string binary(number<std::size_t>(api().program_info, program.get(), Property::BinarySizes), '\0');
+    char* bytes = binary.data();
+    check(api().program_info(program.get(), Property::Binaries, sizeof(char*), &bytes, nullptr),
+          "compiling a kernel");
+    return binary;
+  }
+
+  std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
+    const char* bytes = binary.data();
+    const std::size_t size = binary.size();
+    Owned program = build(create("loading a kernel", api().release_program, api().program_from_binary,
+                                 context_.get(), 1U, &device_, &size, &bytes, nullptr));
+    return std::make_unique<OpenclProgram>(device_, queue_.get(), std::move(program), kernel.inputs);
+  }
+
+  // OpenCL does not say how many lanes a unit has, and most GPUs have few for double precision.
+  double speed(ir::Type type) const override {
+    const double gpu_lanes = type == ir::Type::F64 ? 8 : 32;
+    return std::max(unit_cycles_ * (is_gpu(device_) ? gpu_lanes : 0.5), 1e7);
+  }
+
+ private:
+  Owned build(Owned program) {
+    if (api().build(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr) != 0) {
+      fail("OpenCL failed on a kernel:\n{}",
+           text(api().build_info, program.get(), device_, Property::BuildLog));
+    }
+    return program;
+  }
+
+  Object device_;
+  Owned context_;
+  Owned queue_;
+  std::string options_ = "-cl-std=CL1.2 -w";
+  double unit_cycles_ = 1e6 * number<Count>(api().device_info, device_, Property::ComputeUnits) *
+                        number<Count>(api().device_info, device_, Property::ClockMegahertz);
+};
+
+}  // namespace
+
+std::unique_ptr<device::Backend> make_backend(Object device) {
+  return std::make_unique<OpenclBackend>(device);
+}
+
+}  // namespace separatrix::backends::opencl

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/opencl/api.hpp"
+#include "device/backend.hpp"
+
+namespace separatrix::backends::opencl {
+
+std::unique_ptr<device::Backend> make_backend(Object device);
+
+}  // namespace separatrix::backends::opencl

@@ -1,0 +1,99 @@
+#include "backends/reference/interpreter.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/float_environment.hpp"
+
+namespace separatrix::backends::reference {
+
+using namespace ir;
+
+static_assert(std::endian::native == std::endian::little, "a narrow value is the first bytes of its Bits");
+
+Interpreter::Interpreter(Graph graph) : graph_(std::move(graph)) {
+  for (const Node& node : graph_.nodes) {
+    ensure(is_primitive(node.op) || !is_pure(node.op), "an operation was not lowered");
+    evaluators_.push_back(
+        is_primitive(node.op) ? evaluator(node.op, graph_[node.operands().back()].type, node.type) : nullptr);
+  }
+  for (const auto& callee : graph_.callees) callees_.push_back(std::make_unique<Interpreter>(*callee));
+}
+
+void Interpreter::launch(const device::Launch& launch) {
+  const DefaultFloatEnvironment ieee;
+  Frame frame = make_frame(launch.inputs, launch.buffers);
+  const auto is_index = [](const Node& node) { return node.op == Op::Index; };
+  const auto index_slot =
+      std::find_if(graph_.nodes.begin(), graph_.nodes.end(), is_index) - graph_.nodes.begin();
+  for (std::int64_t index = launch.first; index < launch.end; ++index) {
+    frame.values[static_cast<std::size_t>(index_slot)] = to_bits(index);
+    run_body(graph_.regions[root_region], frame);
+  }
+}
+
+std::vector<Bits> Interpreter::call(std::span<const Bits> inputs) const {
+  Frame frame = make_frame(inputs, {});
+  run_body(graph_.regions[root_region], frame);
+  std::vector<Bits> outputs;
+  for (const Id output : graph_.outputs) outputs.push_back(frame.values[output]);
+  return outputs;
+}
+
+Interpreter::Frame Interpreter::make_frame(std::span<const Bits> inputs,
+                                           std::span<const device::Handle> buffers) const {
+  // The spare slot stands in for absent operands and an absent index.
+  Frame frame{std::vector<Bits>(graph_.nodes.size() + 1), buffers, {}};
+  for (Id id = 0; id < graph_.nodes.size(); ++id) {
+    if (graph_[id].op == Op::Constant) frame.values[id] = graph_[id].payload;
+    if (graph_[id].op == Op::Input) frame.values[id] = inputs[graph_[id].payload];
+  }
+  return frame;
+}
+
+bool Interpreter::run_body(const Region& region, Frame& frame) const {
+  Bits* const values = frame.values.data();
+  const auto spare = static_cast<Id>(graph_.nodes.size());
+  for (const Id id : region.body) {
+    const Node& node = graph_[id];
+    const Bits a = values[std::min(node.slots[0], spare)];
+    const Bits b = values[std::min(node.slots[1], spare)];
+    if (const Evaluator evaluate = evaluators_[id]) {
+      values[id] = evaluate(a, b, values[std::min(node.slots[2], spare)]);
+      continue;
+    }
+    const auto element = [&] {
+      return static_cast<char*>(frame.buffers[node.payload]) + a * size_of(node.type);
+    };
+    switch (node.op) {
+      case Op::Control: run_region(graph_.region_run_by(node), frame); break;
+      case Op::While:
+        if (a == 0) return false;
+        break;
+      case Op::Call: values[id] = callees_[node.payload]->call(std::array{a})[0]; break;
+      case Op::Load: std::memcpy(&values[id], element(), size_of(node.type)); break;
+      case Op::Store: std::memcpy(element(), &b, size_of(node.type)); break;
+      case Op::AtomicMin: {
+        auto& least = *reinterpret_cast<std::int32_t*>(element());
+        least = std::min(least, from_bits<std::int32_t>(b));
+        break;
+      }
+      default: values[id] = a;
+    }
+  }
+  return true;
+}
+
+void Interpreter::run_region(const Region& region, Frame& frame) const {
+  for (const Id carry : region.carries) frame.values[carry] = frame.values[graph_[carry].slots[0]];
+  if (!region.is_loop && frame.values[region.condition] == 0) return;
+  while (run_body(region, frame)) {
+    frame.updates.clear();
+    for (const Id update : region.updates) frame.updates.push_back(frame.values[update]);
+    for (std::size_t i = 0; i < region.carries.size(); ++i)
+      frame.values[region.carries[i]] = frame.updates[i];
+    if (!region.is_loop) return;
+  }
+}
+
+}  // namespace separatrix::backends::reference

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <separatrix/error.hpp>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace separatrix {
+
+/// The user's input is at fault. Give the operation, the value and the remedy.
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
+  throw InputError(fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// The machine is at fault: a driver, a compiler, a disk.
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
+  throw Error(fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// We are at fault.
+[[noreturn]] inline void internal_error(const char* what) { fail("internal error in Separatrix: {}", what); }
+
+inline void ensure(bool invariant, const char* what) {
+  if (!invariant) internal_error(what);
+}
+
+inline std::string describe_errno(int code) { return std::generic_category().message(code); }
+
+}  // namespace separatrix

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace separatrix {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+
+  int get() const { return number_; }
+  /// Closes the present file, and returns false if that failed.
+  bool reset(int number = -1);
+
+ private:
+  int number_;
+};
+
+/// `name` stands in the error message.
+void write_all(int descriptor, std::string_view data, std::string_view name);
+
+/// Throws InputError if the file cannot be read or holds more than `limit` bytes.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
+/// A file that takes its name only at commit(), so that a failure leaves the old one whole.
+/// Pipes and devices cannot be replaced, and are written directly.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& path, mode_t mode = 0666);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view data);
+
+  enum class Durability { ProcessCrash, PowerLoss };
+  void commit(Durability survives);
+
+ private:
+  std::string name_;
+  std::filesystem::path target_;
+  std::filesystem::path draft_;
+  Descriptor file_;
+};
+
+/// A private folder that is removed with its contents.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const std::filesystem::path& parent);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace separatrix

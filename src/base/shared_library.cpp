@@ -1,0 +1,30 @@
+#include "base/shared_library.hpp"
+
+#include <dlfcn.h>
+
+#include "base/error.hpp"
+
+namespace separatrix {
+
+SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates) {
+  std::string reason;
+  for (const std::string& candidate : candidates) {
+    name_ = candidate;
+    handle_.reset(dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (handle_) return;
+    if (reason.empty()) reason = dlerror();
+  }
+  fail("{}", reason);
+}
+
+void SharedLibrary::keep_forever() { dlopen(name_.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE); }
+
+void* SharedLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_.get(), name);
+  if (address == nullptr) fail("{} has no function {}; it is too old", name_, name);
+  return address;
+}
+
+void SharedLibrary::Close::operator()(void* handle) const { dlclose(handle); }
+
+}  // namespace separatrix

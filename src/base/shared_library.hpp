@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace separatrix {
+
+class SharedLibrary {
+ public:
+  /// Opens the first candidate that loads, or throws with the loader's reason.
+  explicit SharedLibrary(const std::vector<std::string>& candidates);
+
+  template <class Function>
+  Function* function(const char* name) const {
+    return reinterpret_cast<Function*>(symbol(name));
+  }
+
+  /// Converts to any function pointer, so that a table of entry points can name each signature once.
+  struct Symbol {
+    void* address;
+    template <class Function>
+    operator Function*() const {
+      return reinterpret_cast<Function*>(address);
+    }
+  };
+  Symbol operator[](const char* name) const { return {symbol(name)}; }
+
+  /// Drivers start threads and register exit handlers, so they must never be unloaded.
+  void keep_forever();
+
+ private:
+  void* symbol(const char* name) const;
+
+  struct Close {
+    void operator()(void* handle) const;
+  };
+  std::string name_;
+  std::unique_ptr<void, Close> handle_;
+};
+
+}  // namespace separatrix

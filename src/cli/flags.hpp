@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <separatrix/device.hpp>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+
+// Turns what was typed into values, with errors that name the flag.
+namespace separatrix::cli {
+
+inline double number_in(std::string_view flag, std::string_view typed) {
+  if (const std::optional<double> value = parse_number(trim(typed))) return *value;
+  refuse("{}: {} is not a finite number, such as 2.5 or 1e-3", flag, quote(typed));
+}
+
+inline std::int64_t count_in(std::string_view flag, std::string_view typed, std::int64_t least = 1) {
+  const std::optional<std::int64_t> value = parse_count(trim(typed));
+  if (value && *value >= least) return *value;
+  refuse("{}: {} is not a whole number from {} to 2^53", flag, quote(typed), least);
+}
+
+inline std::optional<double> optional_number(std::string_view flag, const Flag& typed) {
+  return typed ? std::optional(number_in(flag, *typed)) : std::nullopt;
+}
+
+inline Device device_from(const Flag& typed) { return typed ? Device(*typed) : Device::best(); }
+
+}  // namespace separatrix::cli

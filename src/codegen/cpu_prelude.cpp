@@ -1,0 +1,157 @@
+#include "codegen/cpu_prelude.hpp"
+
+#include <numeric>
+
+#include "codegen/printer.hpp"
+
+namespace separatrix::codegen {
+namespace {
+
+using ir::Type;
+
+constexpr std::string_view scalars = R"(typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+typedef _Bool bool;
+enum { false, true };
+
+#define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE static __attribute__((noinline, unused))
+#define EACH_LANE for (int lane = 0; lane < LANES; ++lane)
+#define PUN(from, to, x) ((union { from a; to b; }){(from)(x)}).b
+#define as_f32(x) PUN(u32, f32, x)
+#define as_f64(x) PUN(u64, f64, x)
+#define bits_f32(x) PUN(f32, u32, x)
+#define bits_f64(x) PUN(f64, u64, x)
+#define BUILTIN(name, x) _Generic(x, f32: __builtin_##name##f, f64: __builtin_##name)
+#define fabs(x) BUILTIN(fabs, x)(x)
+#define sqrt(x) BUILTIN(sqrt, x)(x)
+#define floor(x) BUILTIN(floor, x)(x)
+#define fma(a, b, c) BUILTIN(fma, a)(a, b, c)
+
+INLINE void atomic_min(i32* target, i32 value) {
+  i32 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (value < seen && !__atomic_compare_exchange_n(target, &seen, value, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+}
+
+#define VECTOR(T) typedef T T##v __attribute__((vector_size(LANES * sizeof(T))));
+VECTOR(i32) VECTOR(u32) VECTOR(i64) VECTOR(u64) VECTOR(f32) VECTOR(f64)
+)";
+
+// T is the element type and I the signed integer of its size. Inactive lanes touch no memory and load zero.
+constexpr std::string_view vectors = R"(
+#define all(m) (!any(~(m)))
+#define splat_mask(x) (-(lane_int)(x) - (mask){0})
+
+#define FOR_NUMBERS(T, I) \
+  INLINE T##v splat_##T(T x) { return x - (T##v){0}; } \
+  INLINE T##v select_##T(mask m, T##v a, T##v b) { \
+    const I##v wide = __builtin_convertvector(m, I##v); \
+    return (T##v)(((I##v)a & wide) | ((I##v)b & ~wide)); \
+  } \
+  OUT_OF_LINE T##v gather_##T(mask m, const T* p, i64v at) { \
+    T##v x = {0}; \
+    EACH_LANE if (m[lane]) x[lane] = p[at[lane]]; \
+    return x; \
+  } \
+  OUT_OF_LINE void scatter_##T(mask m, T* p, i64v at, T##v x) { EACH_LANE if (m[lane]) p[at[lane]] = x[lane]; } \
+  OUT_OF_LINE T##v load_##T(mask m, const T* p) { \
+    if (!all(m)) return gather_##T(m, p, lane_numbers); \
+    T##v x; \
+    __builtin_memcpy(&x, p, sizeof x); \
+    return x; \
+  } \
+  OUT_OF_LINE void store_##T(mask m, T* p, T##v x) { \
+    if (all(m)) __builtin_memcpy(p, &x, sizeof x); \
+    else scatter_##T(m, p, lane_numbers, x); \
+  } \
+  OUT_OF_LINE T least_##T(mask m, T##v x, T least) { \
+    EACH_LANE if (m[lane] && x[lane] < least) least = x[lane]; \
+    return least; \
+  }
+#define select_mask(m, a, b) (((a) & (m)) | ((b) & ~(m)))
+#define BY_LANE(T, value) ({ T##v result; EACH_LANE result[lane] = value; result; })
+)";
+
+/// How to compute on a whole vector `a` (and `b`, `c`).
+struct FloatInstructions {
+  std::string fma;
+  std::string sqrt;
+  std::string floor;
+};
+
+FloatInstructions float_instructions(Type type, const plan::VectorSchedule& schedule) {
+  const std::string_view name = name_of(type);
+  const std::string_view packed = type == Type::F64 ? "pd" : "ps";
+  const bool fills_a_register = static_cast<int>(size_of(type)) * schedule.lanes == schedule.vector_bytes;
+  // Only x86 has vectors wider than 16 bytes here.
+  if (fills_a_register && schedule.vector_bytes == 64) {
+    return {fmt::format("__builtin_ia32_vfmadd{}512_mask(a, b, c, -1, 4)", packed),
+            fmt::format(R"(({{ __asm__("vsqrt{} %0, %0" : "+v"(a)); a; }}))", packed),
+            fmt::format("__builtin_ia32_rndscale{}_mask(a, 9, a, -1, 4)", packed)};
+  }
+  if (fills_a_register && schedule.vector_bytes == 32) {
+    return {fmt::format("__builtin_ia32_vfmadd{}256(a, b, c)", packed),
+            fmt::format(R"(({{ __asm__("vsqrt{} %0, %0" : "+x"(a)); a; }}))", packed),
+            fmt::format("__builtin_ia32_round{}256(a, 9)", packed)};
+  }
+  return {fmt::format("BY_LANE({}, fma(a[lane], b[lane], c[lane]))", name),
+          fmt::format("BY_LANE({}, sqrt(a[lane]))", name), fmt::format("BY_LANE({}, floor(a[lane]))", name)};
+}
+
+std::string float_helpers(Type type, const plan::VectorSchedule& schedule) {
+  const FloatInstructions instructions = float_instructions(type, schedule);
+  return fmt::format(R"(INLINE {0}v fabs_{0}v({0}v a) {{ return ({0}v)(({1}v)a & (~({1})0 >> 1)); }}
+INLINE {0}v fma_{0}v({0}v a, {0}v b, {0}v c) {{ return {2}; }}
+INLINE {0}v sqrt_{0}v({0}v a) {{ return {3}; }}
+INLINE {0}v floor_{0}v({0}v a) {{ return {4}; }}
+)",
+                     name_of(type), name_of(unsigned_like(type)), instructions.fma, instructions.sqrt,
+                     instructions.floor);
+}
+
+std::string_view any_lane(int vector_bytes) {
+  if (vector_bytes == 64) {
+    return "typedef i32 words __attribute__((vector_size(64))); return __builtin_ia32_cvtd2mask512((words)m) "
+           "!= 0;";
+  }
+  if (vector_bytes == 32) {
+    return "typedef f32 words __attribute__((vector_size(32))); return __builtin_ia32_movmskps256((words)m) "
+           "!= 0;";
+  }
+  return "lane_int set = 0; EACH_LANE set |= m[lane]; return set != 0;";
+}
+
+}  // namespace
+
+std::string cpu_prelude(const ir::Graph& kernel, const plan::VectorSchedule& schedule) {
+  std::vector<int> lane_numbers(static_cast<std::size_t>(schedule.lanes));
+  std::iota(lane_numbers.begin(), lane_numbers.end(), 0);
+  std::string text = fmt::format(R"(#define LANES {0}
+{1}typedef i{2} lane_int;
+typedef i{2}v mask;
+#define lane_numbers ((i64v){{{3}}})
+#define lanes_below(count) ((mask){{{3}}} < (lane_int)(count))
+INLINE bool any(mask m) {{ {4} }}
+{5})",
+                                 schedule.lanes, scalars, 8 * schedule.vector_bytes / schedule.lanes,
+                                 fmt::join(lane_numbers, ", "), any_lane(schedule.vector_bytes), vectors);
+  for (const Type type : {Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64}) {
+    if (!kernel.uses(type)) continue;
+    text += fmt::format("FOR_NUMBERS({}, {})\n", name_of(type), name_of(signed_like(type)));
+    if (is_float(type)) text += float_helpers(type, schedule);
+  }
+  text += '\n' + callee_definitions(kernel, "OUT_OF_LINE");
+  for (const auto& callee : kernel.callees) {
+    text += fmt::format(
+        "OUT_OF_LINE __attribute__((cold)) {0}v {1}_lanes(mask m, {2}v a) {{\n"
+        "  return BY_LANE({0}, m[lane] ? {1}(a[lane]) : 0);\n}}\n\n",
+        name_of((*callee)[callee->outputs[0]].type), callee->name, name_of(callee->inputs[0]));
+  }
+  return text;
+}
+
+}  // namespace separatrix::codegen

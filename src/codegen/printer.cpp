@@ -1,0 +1,223 @@
+#include "codegen/printer.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace separatrix::codegen {
+namespace {
+
+using namespace ir;
+
+template <class T>
+std::string float_literal(T value, Type type) {
+  const char* suffix = type == Type::F32 ? "f" : "";
+  if (!std::isfinite(value)) return fmt::format("as_{}({:#x}u)", name_of(type), to_bits(value));
+  const T size = std::abs(value);
+  std::string digits = fmt::format("{:.1f}{}", size, suffix);
+  if (size >= 1e6 || size * 2 != std::floor(size * 2)) {
+    // Hexadecimal leaves the compiler nothing to round. {fmt}'s own would follow the locale.
+    std::array<char, 32> hex{};
+    std::to_chars(hex.data(), hex.data() + hex.size(), static_cast<double>(size), std::chars_format::hex);
+    digits = fmt::format("0x{}{} /* {} */", hex.data(), suffix, size);
+  }
+  return std::signbit(value) ? "(-" + digits + ')' : digits;
+}
+
+std::string literal(Type type, Bits bits) {
+  if (type == Type::F64) return float_literal(from_bits<double>(bits), type);
+  if (type == Type::F32) return float_literal(from_bits<float>(bits), type);
+  if (type == Type::Bool) return bits != 0 ? "true" : "false";
+  const double value = decode(type, bits);
+  if (std::abs(value) < 1e9) return fmt::format("({}){:.0f}", name_of(type), value);
+  return fmt::format("({}){:#x}u", name_of(type), bits);
+}
+
+std::string_view infix(Op op) {
+  switch (op) {
+    case Op::Add: return "+";
+    case Op::Subtract: return "-";
+    case Op::Multiply: return "*";
+    case Op::Divide: return "/";
+    case Op::And: return "&";
+    case Op::Or: return "|";
+    case Op::Xor: return "^";
+    case Op::Less: return "<";
+    case Op::LessEqual: return "<=";
+    case Op::Equal: return "==";
+    case Op::NotEqual: return "!=";
+    default: internal_error("an operation was not lowered");
+  }
+}
+
+}  // namespace
+
+std::string Printer::statements(int indent) {
+  indent_ = indent;
+  print_body(root_region);
+  for (const Id output : graph_.outputs) line("return {};", name(output, 0));
+  return std::move(text_);
+}
+
+std::string Printer::type_name(Id id) const { return std::string(name_of(graph_[id].type)); }
+
+std::string Printer::name(Id id, int /*copy*/) const {
+  const Node& node = graph_[id];
+  if (node.op == Op::Constant) return literal(node.type, node.payload);
+  if (node.op == Op::Input) return fmt::format("input{}", node.payload);
+  return node.op == Op::Index ? "index" : fmt::format("v{}", id);
+}
+
+std::vector<std::string> Printer::operands(Id id, int copy) const {
+  std::vector<std::string> texts;
+  for (const Id operand : graph_[id].operands()) texts.push_back(operand_for(id, operand, copy));
+  return texts;
+}
+
+std::string Printer::arithmetic(const Node& node, const std::vector<std::string>& x,
+                                std::string_view suffix) const {
+  const std::string type = fmt::format("{}{}", name_of(node.type), suffix);
+  // Signed overflow is undefined in C, and the IR wraps.
+  const std::string wrapping = fmt::format("({}{})", name_of(unsigned_like(node.type)), suffix);
+  const bool wraps = is_signed_integer(node.type);
+  switch (node.op) {
+    case Op::Negate: return wraps ? fmt::format("({})-{}{}", type, wrapping, x[0]) : '-' + x[0];
+    case Op::Not: return (node.type == Type::Bool && suffix.empty() ? '!' : '~') + x[0];
+    case Op::Abs:
+    case Op::Sqrt:
+    case Op::Floor:
+    case Op::Fma: {
+      const std::string_view function = node.op == Op::Abs ? "fabs" : describe(node.op).name;
+      return fmt::format("{}{}({})", function, suffix.empty() ? "" : '_' + type, fmt::join(x, ", "));
+    }
+    case Op::ShiftLeft:
+    case Op::ShiftRight: {
+      const Node& count = graph_[node.slots[1]];
+      const auto mask = static_cast<Bits>(bit_width(node.type) - 1);
+      const std::string by = count.op == Op::Constant ? fmt::to_string(count.payload & mask)
+                                                      : fmt::format("({} & {})", x[1], mask);
+      if (node.op == Op::ShiftRight) return fmt::format("{} >> {}", x[0], by);
+      return wraps ? fmt::format("({})({}{} << {})", type, wrapping, x[0], by)
+                   : fmt::format("{} << {}", x[0], by);
+    }
+    default:
+      if (wraps && describe(node.op).signature == Signature::Number) {
+        return fmt::format("({0})({1}{2} {3} {1}{4})", type, wrapping, x[0], infix(node.op), x[1]);
+      }
+      return fmt::format("{} {} {}", x[0], infix(node.op), x[1]);
+  }
+}
+
+std::string Printer::expression(Id id, int copy) const {
+  const Node& node = graph_[id];
+  const std::vector<std::string> x = operands(id, copy);
+  const Type from = graph_[node.slots[0]].type;
+  switch (node.op) {
+    case Op::Result:
+    case Op::GroupMin: return x[0];
+    case Op::Call: return fmt::format("{}({})", graph_.callees[node.payload]->name, x[0]);
+    case Op::Load: return fmt::format("buffer{}[{}]", node.payload, x[0]);
+    case Op::Store: return fmt::format("buffer{}[{}] = {}", node.payload, x[0], x[1]);
+    case Op::AtomicMin: return fmt::format("atomic_min(buffer{} + {}, {})", node.payload, x[0], x[1]);
+    case Op::Select: return fmt::format("{} ? {} : {}", x[0], x[1], x[2]);
+    case Op::Bitcast:
+      if (is_float(node.type) && !is_float(from)) return fmt::format("as_{}({})", name_of(node.type), x[0]);
+      if (is_float(from) && !is_float(node.type)) {
+        return fmt::format("({})bits_{}({})", name_of(node.type), name_of(from), x[0]);
+      }
+      [[fallthrough]];
+    case Op::Cast: return fmt::format("({}){}", name_of(node.type), x[0]);
+    default: return arithmetic(node, x, "");
+  }
+}
+
+void Printer::open_region(RegionId region) {
+  if (graph_.regions[region].is_loop) {
+    line("for (;;) {{");
+  } else {
+    line("if ({}) {{", name(graph_.regions[region].condition, 0));
+  }
+}
+
+void Printer::leave_unless(RegionId loop) {
+  line("if (!{}) break;", name(graph_.regions[loop].condition, 0));
+}
+
+std::string Printer::updated(Id /*carry*/, std::string next, int /*copy*/) const { return next; }
+
+void Printer::print_body(RegionId region) {
+  for (const Id id : graph_.regions[region].body) {
+    const Node& node = graph_[id];
+    if (node.op == Op::Control) {
+      print_region(static_cast<RegionId>(node.payload));
+    } else if (node.op == Op::While) {
+      leave_unless(region);
+    } else {
+      for (int copy = 0; copy < copies(id); ++copy) {
+        const std::string target = fmt::format("const {} {} = ", type_name(id), name(id, copy));
+        line("{}{};", writes_memory(node.op) ? "" : target, expression(id, copy));
+      }
+    }
+  }
+}
+
+void Printer::print_region(RegionId id) {
+  const Region& region = graph_.regions[id];
+  for (const Id carry : region.carries) {
+    for (int copy = 0; copy < copies(carry); ++copy) {
+      line("{} {} = {};", type_name(carry), name(carry, copy),
+           operand_for(carry, graph_[carry].slots[0], copy));
+    }
+  }
+  open_region(id);
+  ++indent_;
+  print_body(id);
+  print_updates(region);
+  --indent_;
+  line("}}");
+}
+
+void Printer::print_updates(const Region& region) {
+  std::vector<std::string> assignments;
+  for (const Id carry : region.carries) {
+    const Id update = graph_.update_of(carry);
+    if (update == carry) continue;
+    // All carries change at once, so one that takes another's value needs a copy of it.
+    const bool takes_a_carry = std::count(region.carries.begin(), region.carries.end(), update) > 0;
+    for (int copy = 0; copy < copies(carry); ++copy) {
+      std::string next = operand_for(carry, update, copy);
+      if (takes_a_carry) {
+        line("const {} next_{} = {};", type_name(carry), name(carry, copy), next);
+        next = "next_" + name(carry, copy);
+      }
+      assignments.push_back(fmt::format("{} = {};", name(carry, copy), updated(carry, next, copy)));
+    }
+  }
+  for (const std::string& assignment : assignments) line("{}", assignment);
+}
+
+std::string callee_definitions(const Graph& kernel, std::string_view qualifiers) {
+  std::string text;
+  for (const auto& callee : kernel.callees) {
+    text += fmt::format("{} {} {}(const {} input0) {{\n{}}}\n\n", qualifiers,
+                        name_of((*callee)[callee->outputs[0]].type), callee->name, name_of(callee->inputs[0]),
+                        Printer(*callee).statements(1));
+  }
+  return text;
+}
+
+std::string parameter_list(const Graph& kernel, std::string_view address_space, std::string_view no_alias) {
+  std::string text;
+  for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
+    const Buffer& buffer = kernel.buffers[i];
+    text += fmt::format("    {}{}{}* {} buffer{},\n", address_space, buffer.writable ? "" : "const ",
+                        name_of(buffer.type), no_alias, i);
+  }
+  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) {
+    ensure(kernel.inputs[i] != Type::Bool, "OpenCL has no bool arguments");
+    text += fmt::format("    const {} input{},\n", name_of(kernel.inputs[i]), i);
+  }
+  return text + "    const i64 first, const i64 end";
+}
+
+}  // namespace separatrix::codegen

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <separatrix/device_info.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace separatrix::device {
+
+/// A whole allocation. Only its back end knows what it points to, so there is no arithmetic on it.
+using Handle = void*;
+
+/// A byte within an allocation.
+struct Place {
+  Handle handle;
+  std::size_t offset = 0;
+};
+
+struct Launch {
+  std::span<const Handle> buffers;
+  std::span<const ir::Bits> inputs;
+  std::int64_t first;
+  std::int64_t end;
+};
+
+class Program {
+ public:
+  Program() = default;
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  virtual ~Program() = default;
+
+  virtual void launch(const Launch& launch) = 0;
+};
+
+/// One open device. Any thread may call it. Work runs in the order it was queued, and may still be running
+/// when a call returns; but host memory is never touched after the call that was given it. No size or range
+/// is empty.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// Null if the device is full.
+  virtual Handle allocate(std::size_t bytes) = 0;
+  virtual void release(Handle handle) noexcept = 0;
+
+  virtual void upload(Place to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, Place from, std::size_t bytes) = 0;
+  virtual void copy(Place to, Place from, std::size_t bytes) = 0;
+  virtual void fill(Place to, unsigned char byte, std::size_t bytes) = 0;
+  virtual void finish() = 0;
+
+  virtual std::string source(const ir::Graph& kernel) const = 0;
+  /// Everything besides the source that a binary depends on: compiler, options and device. Empty if the back
+  /// end compiles nothing.
+  virtual std::string toolchain() const = 0;
+  virtual std::string compile(const std::string& source) = 0;
+  virtual std::unique_ptr<Program> load(const ir::Graph& kernel, const std::string& binary) = 0;
+
+  /// A low estimate of additions a second, over the whole device.
+  virtual double speed(ir::Type type) const = 0;
+};
+
+/// What a back end's folder offers the registry.
+struct Driver {
+  const char* name;
+  /// Throws the reason if there are no devices.
+  std::vector<DeviceInfo> (*probe)();
+  std::unique_ptr<Backend> (*open)(std::size_t position);
+  bool survives_fork;
+};
+
+}  // namespace separatrix::device

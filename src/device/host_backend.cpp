@@ -1,0 +1,52 @@
+#include "device/host_backend.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/process.hpp"
+
+namespace separatrix::device {
+namespace {
+
+char* address(Place place) { return static_cast<char*>(place.handle) + place.offset; }
+
+}  // namespace
+
+Handle HostBackend::allocate(std::size_t bytes) {
+  constexpr std::size_t cache_line = 64;
+  constexpr std::size_t huge_page = 2 << 20;
+  const bool is_large = bytes >= 2 * huge_page;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, is_large ? huge_page : cache_line, bytes) != 0) return nullptr;
+  if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+void HostBackend::release(Handle handle) noexcept { std::free(handle); }
+
+void HostBackend::upload(Place to, const void* from, std::size_t bytes) {
+  std::memcpy(address(to), from, bytes);
+}
+
+void HostBackend::download(void* to, Place from, std::size_t bytes) { std::memcpy(to, address(from), bytes); }
+
+void HostBackend::copy(Place to, Place from, std::size_t bytes) {
+  std::memcpy(address(to), address(from), bytes);
+}
+
+void HostBackend::fill(Place to, unsigned char byte, std::size_t bytes) {
+  std::memset(address(to), byte, bytes);
+}
+
+DeviceInfo describe_host(std::string name, std::string description, int threads) {
+  const std::uint64_t memory = host_memory();
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .compute_units = threads,
+          .memory_bytes = memory,
+          .largest_array_bytes = memory};
+}
+
+}  // namespace separatrix::device

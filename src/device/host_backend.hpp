@@ -1,0 +1,21 @@
+#pragma once
+
+#include "device/backend.hpp"
+
+namespace separatrix::device {
+
+/// The memory of a back end that computes in this process, and is done when each call returns.
+class HostBackend : public Backend {
+ public:
+  Handle allocate(std::size_t bytes) override;
+  void release(Handle handle) noexcept override;
+  void upload(Place to, const void* from, std::size_t bytes) override;
+  void download(void* to, Place from, std::size_t bytes) override;
+  void copy(Place to, Place from, std::size_t bytes) override;
+  void fill(Place to, unsigned char byte, std::size_t bytes) override;
+  void finish() override {}
+};
+
+DeviceInfo describe_host(std::string name, std::string description, int threads);
+
+}  // namespace separatrix::device

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "device/backend.hpp"
+#include "device/disk_cache.hpp"
+#include "plan/cost.hpp"
+
+namespace separatrix::device {
+
+struct Kernel {
+  std::unique_ptr<Program> program;
+  /// Inputs past this count go in one more buffer; see plan::lower.
+  std::size_t direct_inputs;
+  plan::Cost cost;
+};
+
+struct CompileStatistics {
+  int compiled = 0;
+  int read_from_disk = 0;
+  /// From the request to the loaded program, over all kernels that were not in memory.
+  double seconds = 0;
+};
+
+/// A device's kernels, in memory and behind that on disk.
+class KernelCache {
+ public:
+  explicit KernelCache(Backend& backend, DiskCache disk = DiskCache())
+      : backend_(backend), disk_(std::move(disk)) {}
+
+  /// `key` must determine the lowered kernel that `build` returns, which runs only on a miss.
+  std::shared_ptr<const Kernel> get(const std::string& key, const std::function<ir::Graph()>& build);
+
+  CompileStatistics statistics() const;
+
+ private:
+  std::unique_ptr<Program> load_or_compile(const ir::Graph& kernel);
+
+  struct Entry {
+    std::shared_ptr<const Kernel> kernel;
+    std::uint64_t last_used;
+  };
+
+  Backend& backend_;
+  DiskCache disk_;
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+  std::uint64_t clock_ = 0;
+  CompileStatistics statistics_;
+};
+
+}  // namespace separatrix::device

@@ -1,0 +1,69 @@
+#include "device/memory_pool.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace separatrix::device {
+namespace {
+
+// Sixteen sizes an octave, so that similar requests share blocks and waste under 7%.
+std::size_t size_class(std::size_t bytes) {
+  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 16, 256);
+  return std::max((bytes + step - 1) / step, std::size_t{1}) * step;
+}
+
+}  // namespace
+
+MemoryPool::Block MemoryPool::take(std::size_t count, std::size_t element_bytes) {
+  const std::lock_guard lock(mutex_);
+  Block block;
+  if (count <= info_.largest_array_bytes / element_bytes) {
+    block.bytes = std::min<std::size_t>(size_class(count * element_bytes), info_.largest_array_bytes);
+    // The block freed last is the likeliest to be in a cache.
+    if (const auto [oldest, end] = idle_.equal_range(block.bytes); oldest != end) {
+      block.handle = idle_.extract(std::prev(end)).mapped();
+      idle_bytes_ -= block.bytes;
+    } else if (used_bytes_ + block.bytes <= info_.memory_bytes) {
+      const bool is_crowded = used_bytes_ + idle_bytes_ + block.bytes > info_.memory_bytes / 2;
+      if (is_crowded || idle_bytes_ > info_.memory_bytes / 8) trim();
+      block.handle = backend_.allocate(block.bytes);
+      if (block.handle == nullptr) {
+        trim();
+        block.handle = backend_.allocate(block.bytes);
+      }
+    }
+  }
+  if (block.handle == nullptr) {
+    const auto size = [](auto bytes) { return describe_bytes(static_cast<double>(bytes)); };
+    fail(
+        "out of memory on {}: cannot allocate {}; the device has {}, we are using {}, and one array can hold "
+        "{}",
+        info_.name, size(static_cast<double>(count) * static_cast<double>(element_bytes)),
+        size(info_.memory_bytes), size(used_bytes_), size(info_.largest_array_bytes));
+  }
+  used_bytes_ += block.bytes;
+  return block;
+}
+
+void MemoryPool::give_back(Block block) noexcept {
+  const std::lock_guard lock(mutex_);
+  used_bytes_ -= block.bytes;
+  idle_bytes_ += block.bytes;
+  idle_.emplace(block.bytes, block.handle);
+}
+
+std::size_t MemoryPool::bytes_in_use() const {
+  const std::lock_guard lock(mutex_);
+  return used_bytes_;
+}
+
+void MemoryPool::trim() noexcept {
+  for (const auto& [bytes, handle] : idle_) backend_.release(handle);
+  idle_.clear();
+  idle_bytes_ = 0;
+}
+
+}  // namespace separatrix::device

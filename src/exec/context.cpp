@@ -1,0 +1,67 @@
+#include "exec/context.hpp"
+
+#include "base/process.hpp"
+#include "plan/lower.hpp"
+
+namespace separatrix::exec {
+
+Context::Context(DeviceInfo info, std::unique_ptr<device::Backend> backend)
+    : info_(std::move(info)),
+      backend_(std::move(backend)),
+      pool_(*backend_, info_),
+      kernels_(*backend_),
+      generation_(fork_generation()) {}
+
+bool Context::is_inherited() const { return generation_ != fork_generation(); }
+
+device::Backend& Context::backend() const {
+  if (is_inherited()) {
+    fail("{} was opened before fork() and cannot be used after it; make a new Device and new arrays",
+         info_.name);
+  }
+  return *backend_;
+}
+
+Memory Context::allocate(std::size_t count, std::size_t element_bytes) {
+  backend();
+  return std::make_shared<Allocation>(*this, count, element_bytes);
+}
+
+std::shared_ptr<const device::Kernel> Context::kernel(const std::string& key,
+                                                      const std::function<ir::Graph()>& build) {
+  backend();
+  return kernels_.get(key, [&] {
+    ir::Graph lowered = plan::lower(build());
+    if (!info_.has_double && lowered.uses(ir::Type::F64)) {
+      refuse("{} has no double precision; use float, or another device", info_.name);
+    }
+    return lowered;
+  });
+}
+
+void Context::launch(const device::Kernel& kernel, const Arguments& arguments, std::int64_t first,
+                     std::int64_t end) {
+  if (first >= end) return;
+  std::vector<device::Handle> handles;
+  handles.reserve(arguments.buffers.size() + 1);
+  for (const Memory& buffer : arguments.buffers) handles.push_back(buffer->at().handle);
+
+  const std::span<const ir::Bits> inputs = arguments.inputs;
+  Memory overflow;
+  if (const std::span<const ir::Bits> rest = inputs.subspan(kernel.direct_inputs); !rest.empty()) {
+    overflow = allocate(rest.size(), sizeof(ir::Bits));
+    backend().upload(overflow->at(), rest.data(), rest.size_bytes());
+    handles.push_back(overflow->at().handle);
+  }
+  kernel.program->launch({handles, inputs.first(kernel.direct_inputs), first, end});
+}
+
+Allocation::Allocation(Context& context, std::size_t count, std::size_t element_bytes)
+    : context_(context), block_(context.pool_.take(count, element_bytes)) {}
+
+Allocation::~Allocation() {
+  // After a fork, the pool's lock may be held by a thread that no longer exists.
+  if (!context_.is_inherited()) context_.pool_.give_back(block_);
+}
+
+}  // namespace separatrix::exec

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <separatrix/device.hpp>
+#include <string>
+#include <vector>
+
+#include "device/backend.hpp"
+#include "device/kernel_cache.hpp"
+#include "device/memory_pool.hpp"
+
+namespace separatrix::exec {
+
+class Allocation;
+using Memory = std::shared_ptr<Allocation>;
+
+/// What a kernel is launched on, in the order that it declared them.
+struct Arguments {
+  std::vector<Memory> buffers;
+  std::vector<ir::Bits> inputs;
+};
+
+/// An open device with its memory pool and its kernels. It lasts until the process ends, so that arrays may
+/// too.
+class Context {
+ public:
+  Context(DeviceInfo info, std::unique_ptr<device::Backend> backend);
+
+  const DeviceInfo& info() const { return info_; }
+
+  /// Throws in the child of a fork().
+  device::Backend& backend() const;
+
+  Memory allocate(std::size_t count, std::size_t element_bytes);
+  std::size_t bytes_in_use() const { return pool_.bytes_in_use(); }
+
+  /// `key` must determine the kernel that `build` returns, which runs only on a miss.
+  std::shared_ptr<const device::Kernel> kernel(const std::string& key,
+                                               const std::function<ir::Graph()>& build);
+  device::CompileStatistics compile_statistics() const { return kernels_.statistics(); }
+
+  void launch(const device::Kernel& kernel, const Arguments& arguments, std::int64_t first, std::int64_t end);
+
+ private:
+  friend Allocation;
+  bool is_inherited() const;
+
+  DeviceInfo info_;
+  std::unique_ptr<device::Backend> backend_;
+  device::MemoryPool pool_;
+  device::KernelCache kernels_;
+  unsigned generation_;
+};
+
+/// Device memory that returns to the pool with its last owner.
+class Allocation {
+ public:
+  Allocation(Context& context, std::size_t count, std::size_t element_bytes);
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation();
+
+  Context& context() const { return context_; }
+  device::Place at(std::size_t byte = 0) const { return {block_.handle, byte}; }
+
+ private:
+  Context& context_;
+  device::MemoryPool::Block block_;
+};
+
+}  // namespace separatrix::exec
+
+namespace separatrix::detail {
+
+struct Access {
+  static exec::Context& context(const Device& device) { return *device.context_; }
+  static Device device(exec::Context& context) { return Device(context); }
+};
+
+}  // namespace separatrix::detail

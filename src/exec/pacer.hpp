@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "plan/cost.hpp"
+
+namespace separatrix::exec {
+
+/// Sizes the launches of a resumable kernel to last about a tenth of a second: short enough for cancellation
+/// and a display's watchdog, and long enough that saving the state between launches costs nothing.
+class Pacer {
+ public:
+  /// `speed` is Backend::speed.
+  Pacer(plan::Cost step, double speed);
+
+  /// How many of the remaining members to take to their end next.
+  std::int64_t members(std::int64_t remaining) const;
+  /// How many steps one launch over that many members may take.
+  std::int64_t steps(std::int64_t members) const;
+
+  /// Corrects the estimate by how long a launch took.
+  void observe(double seconds);
+
+ private:
+  double member_steps_;
+  double serial_steps_;
+  double correction_ = 1;
+};
+
+}  // namespace separatrix::exec

@@ -1,0 +1,208 @@
+#include "ir/builder.hpp"
+
+#include <algorithm>
+
+namespace separatrix::ir {
+namespace {
+
+Type result_type(const Operation& operation, std::span<const Value> operands, std::optional<Type> stated) {
+  ensure(static_cast<int>(operands.size()) == operation.arity, "wrong count of operands");
+  const Type type = operands.back().type();
+  const bool is_choice = operation.signature == Signature::Choice;
+  for (const Value operand : operands.subspan(is_choice ? 1 : 0)) {
+    ensure(operand.type() == type, "operand types differ");
+  }
+  const auto giving = [](Type result, bool allowed) {
+    ensure(allowed, "an operation does not take this type");
+    return result;
+  };
+  switch (operation.signature) {
+    case Signature::Number: return giving(type, type != Type::Bool);
+    case Signature::Float: return giving(type, is_float(type));
+    case Signature::Integer: return giving(type, is_integer(type));
+    case Signature::Logic: return giving(type, !is_float(type));
+    case Signature::Comparison: return giving(Type::Bool, type != Type::Bool);
+    case Signature::Choice: return giving(type, operands[0].type() == Type::Bool);
+    case Signature::Conversion: {
+      const Type target = stated.value();
+      const bool numbers = type != Type::Bool && target != Type::Bool;
+      return giving(target, operation.op == Op::Convert ||
+                                (numbers && (operation.op == Op::Cast || size_of(type) == size_of(target))));
+    }
+    case Signature::Special: break;
+  }
+  internal_error("not a pure operation");
+}
+
+}  // namespace
+
+std::size_t Builder::NodeHash::operator()(const Node& node) const {
+  Bits hash = node.payload ^ (static_cast<Bits>(node.op) << 8 | static_cast<Bits>(node.type)) << 40;
+  for (const Id slot : node.slots) hash = (hash ^ hash >> 29 ^ slot) * 0x9e3779b97f4a7c15;
+  return hash;
+}
+
+bool Builder::SameOperation::operator()(const Node& a, const Node& b) const {
+  return a.op == b.op && a.type == b.type && a.slots == b.slots && a.payload == b.payload;
+}
+
+Graph Builder::finish(std::span<const Value> outputs) {
+  ensure(open_.size() == 1, "a region is still open");
+  for (const Value output : outputs) {
+    ensure(output.node().region == root_region, "an output lies inside a region");
+    graph_.outputs.push_back(output.id());
+  }
+  return std::move(graph_);
+}
+
+Value Builder::bits(Type type, Bits bits) { return share(make_node(Op::Constant, type, {}, bits)); }
+
+Value Builder::input(Type type) {
+  graph_.inputs.push_back(type);
+  return share(make_node(Op::Input, type, {}, graph_.inputs.size() - 1));
+}
+
+Value Builder::index() { return share(make_node(Op::Index, Type::I64, {})); }
+
+BufferId Builder::buffer(Type type, bool writable) {
+  ensure(type != Type::Bool, "buffers hold numbers");
+  graph_.buffers.push_back({type, writable});
+  return static_cast<BufferId>(graph_.buffers.size() - 1);
+}
+
+Value Builder::apply(Op op, std::span<const Value> operands, std::optional<Type> result) {
+  return share(make_node(op, result_type(describe(op), operands, result), operands));
+}
+
+Value Builder::load(BufferId buffer, Value position) {
+  ensure(position.type() == Type::I64, "positions are i64");
+  return append(make_node(Op::Load, graph_.buffers.at(buffer).type, std::array{position}, buffer),
+                open_.back());
+}
+
+void Builder::write(Op op, BufferId buffer, Value position, Value value) {
+  const Buffer target = graph_.buffers.at(buffer);
+  ensure(position.type() == Type::I64 && target.writable && target.type == value.type(), "a bad store");
+  ensure(op == Op::Store || target.type == Type::I32, "atomics are i32");
+  append(make_node(op, target.type, std::array{position, value}, buffer), open_.back());
+}
+
+Value Builder::group_min(Value value) {
+  ensure(is_signed_integer(value.type()), "group_min takes signed integers");
+  return append(make_node(Op::GroupMin, value.type(), std::array{value}), open_.back());
+}
+
+Value Builder::call(const std::shared_ptr<const Graph>& callee, Value argument) {
+  ensure(callee->inputs == std::vector{argument.type()} && callee->outputs.size() == 1 &&
+             callee->callees.empty(),
+         "a bad callee");
+  auto& callees = graph_.callees;
+  const auto same_name = [&](const auto& other) { return other->name == callee->name; };
+  const auto slot =
+      static_cast<Bits>(std::find_if(callees.begin(), callees.end(), same_name) - callees.begin());
+  if (slot == callees.size()) callees.push_back(callee);
+  const Type type = (*callee)[callee->outputs[0]].type;
+  return append(make_node(Op::Call, type, std::array{argument}, slot), open_.back());
+}
+
+Values Builder::loop(Values initial, const std::function<Value(const Values&)>& condition,
+                     const std::function<Values(const Values&)>& body) {
+  initial = open_region(true, initial);
+  const Value proceed = condition(initial);
+  ensure(proceed.type() == Type::Bool, "conditions are bool");
+  append(make_node(Op::While, Type::Bool, std::array{proceed}), open_.back());
+  graph_.regions[open_.back()].condition = proceed.id();
+  return close_region(body(initial));
+}
+
+Values Builder::branch(Value condition, Values otherwise, const std::function<Values()>& body) {
+  ensure(condition.type() == Type::Bool && depth_of(condition.node().region), "a bad condition");
+  otherwise = open_region(false, otherwise);
+  graph_.regions[open_.back()].condition = condition.id();
+  return close_region(body());
+}
+
+void Builder::when(Value condition, const std::function<void()>& body) {
+  branch(condition, {}, [&] {
+    body();
+    return Values{};
+  });
+}
+
+Values Builder::open_region(bool is_loop, const Values& initial) {
+  if (open_.size() > max_nesting) refuse("loops and branches nest more than {} deep", max_nesting);
+  const auto region = static_cast<RegionId>(graph_.regions.size());
+  graph_.regions.push_back({open_.back(), is_loop});
+  Values carries;
+  for (const Value value : initial) {
+    carries.push_back(add(make_node(Op::Carry, value.type(), std::array{value}, carries.size()), region));
+    graph_.regions[region].carries.push_back(carries.back().id());
+  }
+  open_.push_back(region);
+  return carries;
+}
+
+Values Builder::close_region(const Values& updates) {
+  const RegionId id = open_.back();
+  Region& region = graph_.regions[id];
+  ensure(updates.size() == region.carries.size(), "a region must update each carry");
+  std::vector<Node> results;
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const Value carry(*this, region.carries[i]);
+    ensure(updates[i].type() == carry.type() && depth_of(updates[i].node().region), "a bad update");
+    region.updates.push_back(updates[i].id());
+    results.push_back(make_node(Op::Result, carry.type(), std::array{carry}));
+  }
+  open_.pop_back();
+  // Appended last, so that it follows whatever was lifted out of the region.
+  append(make_node(Op::Control, Type::Bool, {}, id), open_.back());
+  Values values;
+  for (const Node& result : results) values.push_back(append(result, open_.back()));
+  return values;
+}
+
+Node Builder::make_node(Op op, Type type, std::span<const Value> operands, Bits payload) const {
+  Node node{.op = op, .type = type, .payload = payload};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    ensure(&operands[i].builder() == this && depth_of(operands[i].node().region),
+           "an operand is out of scope");
+    node.slots[i] = operands[i].id();
+  }
+  return node;
+}
+
+std::optional<std::size_t> Builder::depth_of(RegionId region) const {
+  const auto found = std::find(open_.begin(), open_.end(), region);
+  if (found == open_.end()) return std::nullopt;
+  return found - open_.begin();
+}
+
+// Outside every loop that does not change the operands, but otherwise inside branches, which may be rare.
+RegionId Builder::home_of(const Node& node) const {
+  std::size_t depth = 0;
+  for (const Id operand : node.operands()) depth = std::max(depth, *depth_of(graph_[operand].region));
+  while (depth + 1 < open_.size() && !graph_.regions[open_[depth + 1]].is_loop) ++depth;
+  return open_[depth];
+}
+
+Value Builder::add(Node node, RegionId region) {
+  node.region = region;
+  graph_.nodes.push_back(node);
+  return {*this, static_cast<Id>(graph_.nodes.size() - 1)};
+}
+
+Value Builder::append(const Node& node, RegionId region) {
+  const Value value = add(node, region);
+  graph_.regions[region].body.push_back(value.id());
+  return value;
+}
+
+Value Builder::share(const Node& node) {
+  Id& id = known_.try_emplace(node, no_id).first->second;
+  if (id == no_id || !depth_of(graph_[id].region)) {
+    id = (is_pure(node.op) ? append(node, home_of(node)) : add(node, root_region)).id();
+  }
+  return {*this, id};
+}
+
+}  // namespace separatrix::ir

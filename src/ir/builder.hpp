@@ -1,0 +1,114 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace separatrix::ir {
+
+class Builder;
+
+/// A node of a graph under construction. ir/notation.hpp gives it operators.
+class Value {
+ public:
+  Value() = default;
+  Value(Builder& builder, Id id) : builder_(&builder), id_(id) {}
+
+  Builder& builder() const { return *builder_; }
+  Id id() const { return id_; }
+  Node node() const;
+  Op op() const { return node().op; }
+  Type type() const { return node().type; }
+  Value operand(std::size_t position) const { return {*builder_, node().slots[position]}; }
+  std::optional<Bits> constant() const;
+
+ private:
+  Builder* builder_ = nullptr;
+  Id id_ = no_id;
+};
+
+using Values = std::vector<Value>;
+
+/// Appends to a graph. It checks types, shares equal nodes and lifts invariant ones out of loops. It never
+/// changes an operation: that is left to passes.
+class Builder {
+ public:
+  explicit Builder(std::string name) : graph_{std::move(name)} {}
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  const Graph& graph() const { return graph_; }
+  Graph finish(std::span<const Value> outputs = {});
+
+  Value bits(Type type, Bits bits);
+  template <class Number>
+  Value constant(Type type, Number value) {
+    return bits(type, encode(type, value));
+  }
+  Value input(Type type);
+  Value index();
+  BufferId buffer(Type type, bool writable);
+
+  /// A pure operation. Only conversions need `result`.
+  Value apply(Op op, std::span<const Value> operands, std::optional<Type> result = {});
+  Value apply(Op op, std::initializer_list<Value> operands, std::optional<Type> result = {}) {
+    return apply(op, std::span(operands.begin(), operands.size()), result);
+  }
+
+  Value load(BufferId buffer, Value position);
+  void store(BufferId buffer, Value position, Value value) { write(Op::Store, buffer, position, value); }
+  void atomic_min(BufferId buffer, Value position, Value value) {
+    write(Op::AtomicMin, buffer, position, value);
+  }
+  Value group_min(Value value);
+
+  /// Callees are known by name, take one input, give one output and call nothing themselves.
+  Value call(const std::shared_ptr<const Graph>& callee, Value argument);
+
+  /// `while (condition(values)) values = body(values);`
+  Values loop(Values initial, const std::function<Value(const Values&)>& condition,
+              const std::function<Values(const Values&)>& body);
+
+  /// Called from a loop's body; see Region::is_hot.
+  void mark_hot() { graph_.regions[open_.back()].is_hot = true; }
+
+  /// `condition ? body() : otherwise`, where lanes that fail the condition have no effects.
+  Values branch(Value condition, Values otherwise, const std::function<Values()>& body);
+  void when(Value condition, const std::function<void()>& body);
+
+ private:
+  struct NodeHash {
+    std::size_t operator()(const Node& node) const;
+  };
+  struct SameOperation {
+    bool operator()(const Node& a, const Node& b) const;
+  };
+
+  Node make_node(Op op, Type type, std::span<const Value> operands, Bits payload = 0) const;
+  std::optional<std::size_t> depth_of(RegionId region) const;
+  RegionId home_of(const Node& node) const;
+  Value add(Node node, RegionId region);
+  Value append(const Node& node, RegionId region);
+  Value share(const Node& node);
+  void write(Op op, BufferId buffer, Value position, Value value);
+  Values open_region(bool is_loop, const Values& initial);
+  Values close_region(const Values& updates);
+
+  Graph graph_;
+  std::vector<RegionId> open_ = {root_region};
+  std::unordered_map<Node, Id, NodeHash, SameOperation> known_;
+};
+
+inline Node Value::node() const { return builder_->graph()[id_]; }
+
+inline std::optional<Bits> Value::constant() const {
+  return op() == Op::Constant ? std::optional(node().payload) : std::nullopt;
+}
+
+}  // namespace separatrix::ir

@@ -1,0 +1,107 @@
+#include "ir/evaluate.hpp"
+
+#include <cmath>
+#include <concepts>
+#include <functional>
+#include <limits>
+
+namespace separatrix::ir {
+namespace {
+
+// Wraps a stateless function of one to three T.
+template <class T, class Function>
+Evaluator over(Function) {
+  return [](Bits a, [[maybe_unused]] Bits b, [[maybe_unused]] Bits c) {
+    if constexpr (std::invocable<Function, T>) {
+      return to_bits(Function{}(from_bits<T>(a)));
+    } else if constexpr (std::invocable<Function, T, T>) {
+      return to_bits(Function{}(from_bits<T>(a), from_bits<T>(b)));
+    } else {
+      return to_bits(Function{}(from_bits<T>(a), from_bits<T>(b), from_bits<T>(c)));
+    }
+  };
+}
+
+template <class T>
+Evaluator arithmetic(Op op) {
+  switch (op) {
+    case Op::Add: return over<T>(std::plus<T>());
+    case Op::Subtract: return over<T>(std::minus<T>());
+    case Op::Multiply: return over<T>(std::multiplies<T>());
+    case Op::Negate: return over<T>(std::negate<T>());
+    default: internal_error("not a primitive of this type");
+  }
+}
+
+template <class T>
+Evaluator logic(Op op) {
+  switch (op) {
+    case Op::And: return over<T>(std::bit_and<T>());
+    case Op::Or: return over<T>(std::bit_or<T>());
+    case Op::Xor: return over<T>(std::bit_xor<T>());
+    default:
+      return over<T>(std::conditional_t<std::is_same_v<T, bool>, std::logical_not<T>, std::bit_not<T>>());
+  }
+}
+
+template <class T>
+Evaluator comparison(Op op) {
+  switch (op) {
+    case Op::Less: return over<T>(std::less<T>());
+    case Op::LessEqual: return over<T>(std::less_equal<T>());
+    case Op::Equal: return over<T>(std::equal_to<T>());
+    default: return over<T>(std::not_equal_to<T>());
+  }
+}
+
+template <std::floating_point T>
+Evaluator number(Op op) {
+  switch (op) {
+    case Op::Divide: return over<T>(std::divides<T>());
+    case Op::Abs: return over<T>([](T x) { return std::abs(x); });
+    case Op::Sqrt: return over<T>([](T x) { return std::sqrt(x); });
+    case Op::Floor: return over<T>([](T x) { return std::floor(x); });
+    case Op::Fma: return over<T>([](T a, T b, T c) { return std::fma(a, b, c); });
+    default: return arithmetic<T>(op);
+  }
+}
+
+template <std::integral T>
+Evaluator number(Op op) {
+  if (describe(op).signature == Signature::Logic) return logic<T>(op);
+  if constexpr (std::is_same_v<T, bool>) {
+    internal_error("arithmetic on bools");
+  } else {
+    using Wrapping = std::make_unsigned_t<T>;
+    static constexpr T count_mask = 8 * sizeof(T) - 1;
+    if (op == Op::ShiftLeft)
+      return over<T>([](T x, T n) { return static_cast<Wrapping>(x) << (n & count_mask); });
+    if (op == Op::ShiftRight) return over<T>([](T x, T n) { return x >> (n & count_mask); });
+    return arithmetic<Wrapping>(op);
+  }
+}
+
+template <class From, class To>
+Evaluator cast() {
+  return over<From>([](From x) {
+    if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+      using Limits = std::numeric_limits<To>;
+      if (!(x >= static_cast<From>(Limits::min()) && x < std::ldexp(From{1}, Limits::digits))) return To{};
+    }
+    return static_cast<To>(x);
+  });
+}
+
+}  // namespace
+
+Evaluator evaluator(Op op, Type operand, Type result) {
+  if (op == Op::Select) return [](Bits condition, Bits a, Bits b) { return condition != 0 ? a : b; };
+  if (op == Op::Bitcast) return [](Bits a, Bits, Bits) { return a; };
+  return with_type(operand, [&](auto zero) {
+    using T = decltype(zero);
+    if (op == Op::Cast) return with_type(result, [](auto to) { return cast<T, decltype(to)>(); });
+    return describe(op).signature == Signature::Comparison ? comparison<T>(op) : number<T>(op);
+  });
+}
+
+}  // namespace separatrix::ir

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/operation.hpp"
+
+namespace separatrix::ir {
+
+/// Computes one primitive on the host. Operands past its arity are ignored.
+using Evaluator = Bits (*)(Bits a, Bits b, Bits c);
+
+/// The definition of a primitive, which constant folding and the interpreter share. `operand` is the type of
+/// the last operand.
+Evaluator evaluator(Op op, Type operand, Type result);
+
+}  // namespace separatrix::ir

@@ -1,0 +1,99 @@
+#include "ir/graph.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace separatrix::ir {
+namespace {
+
+template <class T>
+void append(std::string& bytes, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+template <class T>
+void append(std::string& bytes, const std::vector<T>& values) {
+  append(bytes, values.size());
+  for (const T& value : values) append(bytes, value);
+}
+
+std::string operand_text(const Graph& graph, Id id) {
+  const Node& node = graph[id];
+  switch (node.op) {
+    case Op::Constant:
+      return with_type(node.type,
+                       [&](auto zero) { return fmt::to_string(from_bits<decltype(zero)>(node.payload)); });
+    case Op::Input: return fmt::format("input{}", node.payload);
+    case Op::Index: return "index";
+    default: return fmt::format("%{}", id);
+  }
+}
+
+void list_region(const Graph& graph, const Region& region, const std::string& indent, std::string& text) {
+  for (const Id id : region.body) {
+    const Node& node = graph[id];
+    if (node.op == Op::Control) {
+      const Region& inner = graph.region_run_by(node);
+      for (const Id carry : inner.carries) {
+        text += fmt::format("{}%{} = carry {}\n", indent, carry, operand_text(graph, graph[carry].slots[0]));
+      }
+      text += indent + (inner.is_loop ? "loop" : "if " + operand_text(graph, inner.condition)) + '\n';
+      list_region(graph, inner, indent + "  ", text);
+      continue;
+    }
+    const bool has_value = node.op != Op::While && !writes_memory(node.op);
+    text += indent + (has_value ? fmt::format("%{}: {} = ", id, name_of(node.type)) : "");
+    text += describe(node.op).name;
+    if (node.op == Op::Load || writes_memory(node.op)) text += fmt::format(" buffer{}", node.payload);
+    if (node.op == Op::Call) text += ' ' + graph.callees[node.payload]->name;
+    for (const Id operand : node.operands()) text += ' ' + operand_text(graph, operand);
+    text += '\n';
+  }
+  for (const Id carry : region.carries) {
+    text += fmt::format("{}%{} <- {}\n", indent, carry, operand_text(graph, graph.update_of(carry)));
+  }
+}
+
+}  // namespace
+
+bool Graph::uses(Type type) const {
+  return std::count(inputs.begin(), inputs.end(), type) > 0 ||
+         std::any_of(buffers.begin(), buffers.end(),
+                     [&](const Buffer& buffer) { return buffer.type == type; }) ||
+         std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.type == type; });
+}
+
+std::string fingerprint(const Graph& graph) {
+  std::string bytes = graph.name + '\0';
+  append(bytes, graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    append(bytes, node.op);
+    append(bytes, node.type);
+    append(bytes, node.slots);
+    append(bytes, node.payload);
+  }
+  append(bytes, graph.regions.size());
+  for (const Region& region : graph.regions) {
+    append(bytes, region.is_hot);
+    append(bytes, region.condition);
+    append(bytes, region.body);
+    append(bytes, region.carries);
+    append(bytes, region.updates);
+  }
+  append(bytes, graph.inputs);
+  append(bytes, graph.outputs);
+  append(bytes, graph.buffers);
+  for (const auto& callee : graph.callees) bytes += callee->name + '\0';
+  return bytes;
+}
+
+std::string to_text(const Graph& graph) {
+  std::string text = graph.name + '\n';
+  list_region(graph, graph.regions[root_region], "  ", text);
+  for (const Id output : graph.outputs) text += fmt::format("  output {}\n", operand_text(graph, output));
+  return text;
+}
+
+}  // namespace separatrix::ir

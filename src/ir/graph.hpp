@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/operation.hpp"
+#include "ir/type.hpp"
+
+namespace separatrix::ir {
+
+using Id = std::uint32_t;
+using RegionId = std::uint32_t;
+using BufferId = std::uint32_t;
+inline constexpr Id no_id = std::numeric_limits<Id>::max();
+inline constexpr RegionId root_region = 0;
+
+/// Regions nest no deeper than this, so passes may recurse over them (never over nodes).
+inline constexpr std::size_t max_nesting = 64;
+
+struct Node {
+  Op op;
+  Type type;
+  std::array<Id, 3> slots = {no_id, no_id, no_id};
+  Bits payload = 0;
+  RegionId region = root_region;
+
+  /// Operands always have smaller ids than their users.
+  std::span<const Id> operands() const {
+    return {slots.data(), static_cast<std::size_t>(describe(op).arity)};
+  }
+};
+
+/// A loop, or a branch: a loop that runs at most once. The condition may differ from lane to lane.
+struct Region {
+  RegionId parent = root_region;
+  bool is_loop = false;
+  /// The kernel spends its time in this loop. Schedules are chosen for it.
+  bool is_hot = false;
+  /// A branch's condition is computed outside it. A loop's is the operand of its While node.
+  Id condition = no_id;
+  /// Nodes in order of execution. Leaves and carries stand in no body.
+  std::vector<Id> body = {};
+  std::vector<Id> carries = {};
+  /// What each carry becomes when the body ends.
+  std::vector<Id> updates = {};
+};
+
+struct Buffer {
+  Type type;
+  bool writable;
+};
+
+/// A function, from inputs to outputs, or a kernel, which runs once for each index and writes to buffers.
+struct Graph {
+  /// Ours, never a user's: it appears in generated source.
+  std::string name;
+  std::vector<Node> nodes = {};
+  std::vector<Region> regions = {Region{}};
+  std::vector<Type> inputs = {};
+  std::vector<Id> outputs = {};
+  std::vector<Buffer> buffers = {};
+  std::vector<std::shared_ptr<const Graph>> callees = {};
+
+  const Node& operator[](Id id) const { return nodes[id]; }
+  const Region& region_run_by(const Node& control) const { return regions[control.payload]; }
+  Id update_of(Id carry) const { return regions[nodes[carry].region].updates[nodes[carry].payload]; }
+  bool uses(Type type) const;
+};
+
+/// Bytes that are equal exactly when two graphs are.
+std::string fingerprint(const Graph& graph);
+
+/// A listing for people.
+std::string to_text(const Graph& graph);
+
+}  // namespace separatrix::ir

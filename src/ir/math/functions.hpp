@@ -1,0 +1,45 @@
+#pragma once
+
+#include "ir/builder.hpp"
+
+// The composite operations, written in primitives so that every device gives the same bits.
+// docs/numerics.md states their error bounds.
+namespace separatrix::ir::math {
+
+/// Floats saturate when they become integers, and NaN becomes 0.
+Value convert(Value x, Type to);
+/// NaN if either operand is.
+Value min(Value a, Value b);
+Value max(Value a, Value b);
+Value ceil(Value x);
+Value fmod(Value x, Value y);
+
+Value sin(Value x);
+Value cos(Value x);
+Value tan(Value x);
+
+Value asin(Value x);
+Value acos(Value x);
+Value atan(Value x);
+Value atan2(Value y, Value x);
+
+Value exp(Value x);
+Value expm1(Value x);
+Value pow(Value x, Value y);
+
+Value log(Value x);
+Value log1p(Value x);
+Value log2(Value x);
+Value log10(Value x);
+
+Value sinh(Value x);
+Value cosh(Value x);
+Value tanh(Value x);
+Value asinh(Value x);
+Value acosh(Value x);
+Value atanh(Value x);
+
+Value erf(Value x);
+Value erfc(Value x);
+
+}  // namespace separatrix::ir::math

@@ -1,0 +1,125 @@
+#include <numbers>
+
+#include "ir/math/support.hpp"
+
+namespace separatrix::ir::math {
+namespace {
+
+/// A non-negative angle, less a whole count of quarter turns. Only the count's two low bits matter.
+struct Reduced {
+  Value angle;
+  Value quarter_turns;
+};
+
+// x - count * fraction * pi, with pi to three times the precision. The first step is exact.
+Value subtract_turns(Value x, Value count, double fraction) {
+  for (const double piece : entries(tables::pi, x)) x = fma(count, -piece * fraction, x);
+  return x;
+}
+
+Reduced reduce_near(Value x) {
+  const Rounded count = round_product(x, 2 * std::numbers::inv_pi);
+  return {subtract_turns(x, count.value, 0.5), count.bits};
+}
+
+Value multiply_high(Value a, Value b) {
+  constexpr Bits low_half = 0xffffffff;
+  const Value lower = (a >> 32) * (b & low_half) + (((a & low_half) * (b & low_half)) >> 32);
+  const Value middle = (a & low_half) * (b >> 32) + (lower & low_half);
+  return (a >> 32) * (b >> 32) + (lower >> 32) + (middle >> 32);
+}
+
+// 192 bits of the table of 2/pi, from bit `start` on.
+std::array<Value, 3> window_of_two_over_pi(Value start, std::size_t words_needed) {
+  std::array<Value, 4> words;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    words[i] = like(start, tables::two_over_pi[i]);
+    for (std::size_t first = 1; first < words_needed; ++first) {
+      words[i] = select((start >> 6) == first, tables::two_over_pi.at(first + i), words[i]);
+    }
+  }
+  const Value shift = start & 63;
+  std::array<Value, 3> window;
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    window[i] = (words[i] << shift) | ((words[i + 1] >> 1) >> (63 - shift));
+  }
+  return window;
+}
+
+// Payne and Hanek's reduction: multiply by just those bits of 2/pi that do not give whole turns.
+Reduced reduce_far(Value x) {
+  const FloatFormat format = format_of(x.type());
+  const Bits implicit_one = Bits{1} << format.fraction_bits;
+  const Value bits = cast(bits_of(x), Type::U64);
+  const Value significand = (bits & (implicit_one - 1)) | implicit_one;
+  const Value start = (bits >> format.fraction_bits) + 62 - (format.bias + format.fraction_bits);
+  const std::array<Value, 3> window = window_of_two_over_pi(start, is_double(x) ? 17 : 3);
+
+  // The product counts quarter turns, with two whole bits and 126 of fraction.
+  const Value partial = significand * window[1];
+  const Value lower = partial + multiply_high(significand, window[2]);
+  const Value upper = significand * window[0] + multiply_high(significand, window[1]) +
+                      select(lower < partial, like(lower, 1), 0);
+  const std::array<Value, 2> fraction_words = {(upper << 2) | (lower >> 62), lower << 2};
+
+  // Read as signed, the fraction is the distance from the nearest quarter turn. Pieces of 16 bits convert
+  // exactly.
+  const Value zero = like(x, 0);
+  Pair fraction = {zero, zero};
+  for (int piece = 0; piece < (is_double(x) ? 8 : 5); ++piece) {
+    const Value shifted = bitcast(fraction_words.at(piece / 4), Type::I64) >> (48 - piece % 4 * 16);
+    const Value digits = cast(cast(piece == 0 ? shifted : shifted & 0xffff, Type::I32), x.type());
+    fraction = add(fraction, {digits * std::ldexp(1.0, -16 * (piece + 1)), zero});
+  }
+  const Pair angle = multiply(fraction, pair_constant(tables::pi, x, 0.5));
+  return {select(is_finite(x), angle.high + angle.low, not_a_number),
+          cast((upper + (Bits{1} << 61)) >> 62, unsigned_like(x.type()))};
+}
+
+Value small_sine(Value angle) { return odd_series(tables::sin_quarter_turn, angle); }
+
+Value small_cosine(Value angle) {
+  return fma(angle * angle, polynomial(tables::cos_quarter_turn, angle * angle), 1);
+}
+
+Value sine_of(Reduced x) {
+  const Value magnitude = select((x.quarter_turns & 1) == 0, small_sine(x.angle), small_cosine(x.angle));
+  return flip_sign(magnitude, (x.quarter_turns >> 1) << (bit_width(x.angle.type()) - 1));
+}
+
+Value cosine_of(Reduced x) { return sine_of({x.angle, x.quarter_turns + 1}); }
+
+Value tangent_of(Reduced x) {
+  const Value even = (x.quarter_turns & 1) == 0;
+  const Value sine = small_sine(x.angle);
+  const Value cosine = small_cosine(x.angle);
+  return select(even, sine, -cosine) / select(even, cosine, sine);
+}
+
+// Past the limit, the count of turns is no longer exact and `near` is wrong.
+Value with_full_range(Value x, Value near, const char* name, Value (*function)(Reduced)) {
+  Builder far(fmt::format("far_{}_{}", name, name_of(x.type())));
+  const auto callee =
+      std::make_shared<const Graph>(far.finish(Values{function(reduce_far(far.input(x.type())))}));
+  const Value is_far = x > (is_double(x) ? 0x1p30 : 0x1p14);
+  return x.builder().branch(is_far, {near}, [&] { return Values{x.builder().call(callee, x)}; })[0];
+}
+
+}  // namespace
+
+// Sines dominate oscillator models, so this reduces by half turns and needs one polynomial instead of two.
+Value sin(Value x) {
+  const Rounded half_turns = round_product(abs(x), std::numbers::inv_pi);
+  const Value angle = subtract_turns(abs(x), half_turns.value, 1);
+  const Value magnitude = at_most(odd_series(tables::sin_half_turn, abs(angle)), 1);
+  const Value near = flip_sign(magnitude, sign_bit(angle) ^ (half_turns.bits << (bit_width(x.type()) - 1)));
+  return flip_sign(with_full_range(abs(x), near, "sin", sine_of), sign_bit(x));
+}
+
+Value cos(Value x) { return with_full_range(abs(x), cosine_of(reduce_near(abs(x))), "cos", cosine_of); }
+
+Value tan(Value x) {
+  return flip_sign(with_full_range(abs(x), tangent_of(reduce_near(abs(x))), "tan", tangent_of), sign_bit(x));
+}
+
+}  // namespace separatrix::ir::math

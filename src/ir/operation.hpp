@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "ir/type.hpp"
+
+namespace separatrix::ir {
+
+class Value;
+
+/// Every operation gives a defined result for all operands, so any of them may run on a masked lane.
+enum class Op : std::uint8_t {
+  // Leaves.
+  Constant,  ///< The payload holds the bits.
+  Input,     ///< The payload holds the position. A kernel's inputs are the same for every index.
+  Index,     ///< The element or member that this lane works on.
+
+  // Structure.
+  Control,  ///< Runs the region that the payload names.
+  While,    ///< Leaves the enclosing loop unless the operand holds.
+  Carry,    ///< A value that a region updates, as seen inside. The operand is its value on entry.
+  Result,   ///< A Carry, as seen after its region.
+  Call,     ///< Calls the out-of-line function that the payload names. For rarely taken paths.
+
+  // Memory. The payload names the buffer, and the first operand is the position.
+  Load,
+  Store,
+  AtomicMin,
+
+  /// The minimum over the lanes that run in lockstep with this one, which may be this one alone. It lets a
+  /// SIMD group share a trip count. A program's results must not depend on which lanes take part.
+  GroupMin,
+
+  // Primitives, which every back end computes exactly. Integers wrap, and shift counts are taken modulo the
+  // width.
+  Add,
+  Subtract,
+  Multiply,
+  Divide,
+  Negate,
+  Abs,
+  Sqrt,
+  Floor,
+  Fma,
+  And,
+  Or,
+  Xor,
+  Not,
+  ShiftLeft,
+  ShiftRight,
+  Less,
+  LessEqual,
+  Equal,
+  NotEqual,
+  Select,
+  Bitcast,
+  Cast,  ///< Between numbers. A float must be within the range of an integer target; Convert sees to that.
+
+  // Composites, which are expanded into primitives before code is generated.
+  Convert,
+  Min,
+  Max,
+  Ceil,
+  Fmod,
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Atan2,
+  Sinh,
+  Cosh,
+  Tanh,
+  Asinh,
+  Acosh,
+  Atanh,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Log2,
+  Log10,
+  Pow,
+  Erf,
+  Erfc,
+};
+
+/// Which operand types an operation takes, and what it gives.
+enum class Signature : std::uint8_t {
+  Special,     ///< Made by its own method of Builder.
+  Number,      ///< Numbers of one type, giving that type.
+  Float,       ///< Floats of one type, giving that type.
+  Integer,     ///< Integers of one type, giving that type.
+  Logic,       ///< Integers or bools of one type, giving that type.
+  Comparison,  ///< Numbers of one type, giving a bool.
+  Choice,      ///< A bool and two values of one type.
+  Conversion,  ///< One value; the result's type is stated.
+};
+
+struct Operation {
+  Op op;
+  std::string_view name;
+  int arity;
+  Signature signature;
+  /// A primitive's rough cost, counted in additions.
+  int cost = 0;
+  /// A composite's definition.
+  Value (*expand)(std::span<const Value> operands, Type result) = nullptr;
+};
+
+std::span<const Operation> operations();
+const Operation& describe(Op op);
+const Operation& find_operation(std::string_view name);
+
+/// A function of its operands alone, so it can be shared, moved and folded.
+inline bool is_pure(Op op) { return op >= Op::Add; }
+inline bool is_primitive(Op op) { return op >= Op::Add && op <= Op::Cast; }
+inline bool writes_memory(Op op) { return op == Op::Store || op == Op::AtomicMin; }
+
+}  // namespace separatrix::ir

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "ir/graph.hpp"
+
+namespace separatrix::ir {
+
+/// Turns `a * b + c` and its signed forms into FMAs. It is the one pass that changes bits, so it runs once,
+/// on the expression as the user wrote it, and looks at nothing but a sum's own operands.
+///
+/// Only products that depend on one of the first `variables` inputs are fused. The rest is what a C++ caller
+/// would have multiplied on the host, so a parameter gives the same bits as a number, a scalar or an array.
+Graph form_fmas(const Graph& graph, std::size_t variables);
+
+/// Replaces each composite operation with its definition.
+Graph expand_composites(const Graph& graph);
+
+/// Folds constants and applies identities that hold bit for bit, NaN payloads aside.
+Graph simplify(const Graph& graph);
+
+}  // namespace separatrix::ir

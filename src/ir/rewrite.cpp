@@ -1,0 +1,150 @@
+#include "ir/rewrite.hpp"
+
+namespace separatrix::ir {
+namespace {
+
+struct Liveness {
+  std::vector<bool> nodes;
+  std::vector<bool> regions;
+};
+
+Liveness find_live(const Graph& graph, std::span<const Id> outputs) {
+  Liveness live{std::vector<bool>(graph.nodes.size()), std::vector<bool>(graph.regions.size())};
+  live.regions[root_region] = true;
+  std::vector<Id> pending(outputs.begin(), outputs.end());
+  for (Id id = 0; id < graph.nodes.size(); ++id) {
+    if (writes_memory(graph[id].op)) pending.push_back(id);
+  }
+  while (!pending.empty()) {
+    const Id id = pending.back();
+    pending.pop_back();
+    if (live.nodes[id]) continue;
+    live.nodes[id] = true;
+    const Node& node = graph[id];
+    for (const Id operand : node.operands()) pending.push_back(operand);
+    if (node.op == Op::Carry) pending.push_back(graph.update_of(id));
+    for (RegionId region = node.region; !live.regions[region]; region = graph.regions[region].parent) {
+      live.regions[region] = true;
+      pending.push_back(graph.regions[region].condition);
+    }
+  }
+  return live;
+}
+
+class Copier {
+ public:
+  Copier(Builder& builder, const Graph& graph, std::span<const Value> inputs, std::span<const Id> outputs,
+         const Rule& rule)
+      : builder_(builder),
+        graph_(graph),
+        rule_(rule),
+        live_(find_live(graph, outputs)),
+        copies_(graph.nodes.size()) {
+    ensure(inputs.size() == graph.inputs.size(), "wrong count of inputs");
+    for (Id id = 0; id < graph.nodes.size(); ++id) {
+      const Node& node = graph[id];
+      if (!live_.nodes[id]) continue;
+      if (node.op == Op::Constant) copies_[id] = builder.bits(node.type, node.payload);
+      if (node.op == Op::Input) copies_[id] = inputs[node.payload];
+      if (node.op == Op::Index) copies_[id] = builder.index();
+    }
+  }
+
+  void copy(std::span<const Id> body) {
+    for (const Id id : body) {
+      const Node& node = graph_[id];
+      if (node.op == Op::Control) {
+        if (live_.regions[node.payload]) copy_region(graph_.region_run_by(node));
+      } else if (live_.nodes[id]) {
+        copies_[id] = copy(node);
+      }
+    }
+  }
+
+  Values copies_of(std::span<const Id> ids) const {
+    Values values;
+    for (const Id id : ids) values.push_back(copies_[id]);
+    return values;
+  }
+
+ private:
+  Value copy(const Node& node) {
+    const Values operands = copies_of(node.operands());
+    const auto buffer = static_cast<BufferId>(node.payload);
+    switch (node.op) {
+      case Op::Result: return operands[0];
+      case Op::Call: return builder_.call(graph_.callees[node.payload], operands[0]);
+      case Op::Load: return builder_.load(buffer, operands[0]);
+      case Op::Store: builder_.store(buffer, operands[0], operands[1]); return {};
+      case Op::AtomicMin: builder_.atomic_min(buffer, operands[0], operands[1]); return {};
+      case Op::GroupMin: return builder_.group_min(operands[0]);
+      default: return rule_(node, operands);
+    }
+  }
+
+  void copy_region(const Region& region) {
+    std::vector<Id> carries;
+    std::vector<Id> initial;
+    std::vector<Id> updates;
+    for (const Id carry : region.carries) {
+      if (!live_.nodes[carry]) continue;
+      carries.push_back(carry);
+      initial.push_back(graph_[carry].slots[0]);
+      updates.push_back(graph_.update_of(carry));
+    }
+    const auto bind_carries = [&](const Values& values) {
+      for (std::size_t i = 0; i < carries.size(); ++i) copies_[carries[i]] = values[i];
+    };
+    std::span<const Id> rest = region.body;
+    const auto condition = [&](const Values& values) {
+      bind_carries(values);
+      if (region.is_hot) builder_.mark_hot();
+      std::size_t length = 0;
+      while (graph_[rest[length]].op != Op::While) ++length;
+      copy(rest.first(length));
+      rest = rest.subspan(length + 1);
+      return copies_[region.condition];
+    };
+    const auto body = [&](auto&&...) {
+      copy(rest);
+      return copies_of(updates);
+    };
+
+    if (region.is_loop) {
+      bind_carries(builder_.loop(copies_of(initial), condition, body));
+    } else if (const std::optional<Bits> known = copies_[region.condition].constant()) {
+      bind_carries(*known != 0 ? body() : copies_of(initial));
+    } else {
+      bind_carries(builder_.branch(copies_[region.condition], copies_of(initial), body));
+    }
+  }
+
+  Builder& builder_;
+  const Graph& graph_;
+  const Rule& rule_;
+  Liveness live_;
+  Values copies_;
+};
+
+}  // namespace
+
+Value copy_node(const Node& node, std::span<const Value> operands) {
+  return operands[0].builder().apply(node.op, operands, node.type);
+}
+
+Values inline_graph(Builder& builder, const Graph& graph, std::span<const Value> inputs,
+                    std::span<const Id> outputs, const Rule& rule) {
+  Copier copier(builder, graph, inputs, outputs, rule);
+  copier.copy(graph.regions[root_region].body);
+  return copier.copies_of(outputs);
+}
+
+Graph rewrite(const Graph& graph, const Rule& rule) {
+  Builder builder(graph.name);
+  Values inputs;
+  for (const Type type : graph.inputs) inputs.push_back(builder.input(type));
+  for (const Buffer& buffer : graph.buffers) builder.buffer(buffer.type, buffer.writable);
+  return builder.finish(inline_graph(builder, graph, inputs, graph.outputs, rule));
+}
+
+}  // namespace separatrix::ir

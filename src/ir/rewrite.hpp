@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "ir/builder.hpp"
+
+// Every pass, and inlining, is one mechanism: copy the live part of a graph into a builder.
+namespace separatrix::ir {
+
+/// Builds the replacement for a pure node from its operands, which have already been replaced.
+using Rule = std::function<Value(const Node& node, std::span<const Value> operands)>;
+
+/// The rule that changes nothing.
+Value copy_node(const Node& node, std::span<const Value> operands);
+
+/// Copies what `outputs` and the graph's stores need, and returns the copies of `outputs`. Buffers keep their
+/// numbers. An input that nothing live reads may be a default Value.
+Values inline_graph(Builder& builder, const Graph& graph, std::span<const Value> inputs,
+                    std::span<const Id> outputs, const Rule& rule = copy_node);
+
+/// A graph with the same interface, with `rule` applied throughout and dead code dropped.
+Graph rewrite(const Graph& graph, const Rule& rule = copy_node);
+
+}  // namespace separatrix::ir

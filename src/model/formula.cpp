@@ -1,0 +1,178 @@
+#include "model/formula.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+
+namespace separatrix::model {
+namespace {
+
+using Kind = Instruction::Kind;
+using namespace std::string_view_literals;
+
+constexpr int deepest_nesting = 200;
+
+// Every level associates to the left, and comparisons bind as tightly as powers.
+constexpr std::array sum_operators = {"+"sv, "-"sv, "|"sv};
+constexpr std::array product_operators = {"*"sv, "/"sv, "&"sv};
+constexpr std::array power_operators = {"^"sv, "**"sv, "<="sv, ">="sv, "=="sv, "!="sv, "<"sv, ">"sv};
+
+constexpr std::array unsupported_functions = {
+    std::pair{"delay"sv, "delay equations"sv},      std::pair{"del_shft"sv, "delay equations"sv},
+    std::pair{"int"sv, "Volterra equations"sv},     std::pair{"ran"sv, "random numbers"sv},
+    std::pair{"normal"sv, "random numbers"sv},      std::pair{"poisson"sv, "random numbers"sv},
+    std::pair{"sum"sv, "sums over arrays"sv},       std::pair{"shift"sv, "shifts over arrays"sv},
+    std::pair{"besselj"sv, "Bessel functions"sv},   std::pair{"bessely"sv, "Bessel functions"sv},
+    std::pair{"besseli"sv, "Bessel functions"sv},   std::pair{"lgamma"sv, "gamma functions"sv},
+    std::pair{"hom_bcs"sv, "boundary conditions"sv}};
+
+/// The outermost operation of what was parsed, unless it stood in parentheses.
+enum class Shape { Plain, Power, Comparison };
+
+class Parser {
+ public:
+  explicit Parser(Scanner& scanner) : scanner_(scanner) {}
+
+  Formula parse() {
+    sum();
+    scanner_.expect_end();
+    return std::move(formula_);
+  }
+
+ private:
+  template <std::size_t Count>
+  std::optional<Instruction> accept_operator(const std::array<std::string_view, Count>& symbols) {
+    const Location location = scanner_.location();
+    for (const std::string_view symbol : symbols) {
+      if (scanner_.accept(symbol)) return Instruction{Kind::Operator, location, std::string(symbol), 0, 2};
+    }
+    return std::nullopt;
+  }
+
+  void warn(Location location, std::string_view message) {
+    scanner_.model().warnings.push_back(scanner_.model().describe(location, message));
+  }
+
+  void emit_arithmetic(const Instruction& instruction, Shape left, Shape right) {
+    const bool is_logical = instruction.text == "&" || instruction.text == "|";
+    if (!is_logical && (left == Shape::Comparison || right == Shape::Comparison)) {
+      warn(instruction.location,
+           "XPP compares before it does arithmetic, so a+b<c means a+(b<c); add parentheses");
+    }
+    formula_.push_back(instruction);
+  }
+
+  void sum() {
+    Shape left = product();
+    while (const std::optional<Instruction> instruction = accept_operator(sum_operators)) {
+      emit_arithmetic(*instruction, std::exchange(left, Shape::Plain), product());
+    }
+  }
+
+  Shape product() {
+    Shape left = signed_power();
+    while (const std::optional<Instruction> instruction = accept_operator(product_operators)) {
+      emit_arithmetic(*instruction, std::exchange(left, Shape::Plain), signed_power());
+    }
+    return left;
+  }
+
+  Shape signed_power() {
+    const Location location = scanner_.location();
+    if (++depth_ > deepest_nesting) {
+      scanner_.model().refuse(location, "the formula nests more than {} deep", deepest_nesting);
+    }
+    Shape shape = Shape::Plain;
+    if (scanner_.accept("+")) {
+      shape = signed_power();
+    } else if (scanner_.accept("-")) {
+      emit_arithmetic({Kind::Operator, location, "unary -", 0, 1}, Shape::Plain, signed_power());
+    } else if (accept_not()) {
+      if (signed_power() != Shape::Plain) warn(location, "in XPP, not(a)<b means not(a<b); add parentheses");
+      formula_.push_back({Kind::Operator, location, "not", 0, 1});
+    } else {
+      shape = power();
+    }
+    --depth_;
+    return shape;
+  }
+
+  bool accept_not() {
+    Scanner ahead = scanner_;
+    return lower_case(ahead.accept_name().value_or("")) == "not" && scanner_.accept_name();
+  }
+
+  Shape power() {
+    operand();
+    Shape shape = Shape::Plain;
+    while (const std::optional<Instruction> instruction = accept_operator(power_operators)) {
+      const bool is_power = instruction->text == "^" || instruction->text == "**";
+      if (is_power && shape != Shape::Plain) {
+        warn(instruction->location,
+             "XPP works from the left, so a^b^c means (a^b)^c and a<b^c means (a<b)^c");
+      }
+      if (scanner_.rest().starts_with('-') || scanner_.rest().starts_with('+')) {
+        signed_power();
+      } else {
+        operand();
+      }
+      formula_.push_back(*instruction);
+      shape = is_power ? Shape::Power : Shape::Comparison;
+    }
+    return shape;
+  }
+
+  void parenthesised() {
+    scanner_.expect("(");
+    sum();
+    scanner_.expect(")");
+  }
+
+  void conditional(Location location) {
+    parenthesised();
+    for (const std::string_view keyword : {"then", "else"}) {
+      Scanner before = scanner_;
+      if (lower_case(scanner_.accept_name().value_or("")) != keyword) before.unexpected(quote(keyword));
+      parenthesised();
+    }
+    formula_.push_back({Kind::Operator, location, "if", 0, 3});
+  }
+
+  void refuse_if_unsupported(const std::string& name, Location location) {
+    if (scanner_.rest().find_first_of(name == "int" ? "{[" : "(") != 0) return;
+    for (const auto& [function, feature] : unsupported_functions) {
+      if (name == function)
+        scanner_.model().refuse(location, "'{}': {} are not supported", function, feature);
+    }
+  }
+
+  void operand() {
+    const Location location = scanner_.location();
+    if (scanner_.rest().starts_with('(')) return parenthesised();
+    if (const std::optional<double> number = scanner_.accept_number()) {
+      return formula_.push_back({Kind::Number, location, "", *number});
+    }
+    const std::string name = scanner_.expect_name("a number, a name or '('");
+    if (lower_case(name) == "if") return conditional(location);
+    refuse_if_unsupported(lower_case(name), location);
+    if (!scanner_.accept("(")) return formula_.push_back({Kind::Name, location, name});
+    std::size_t arguments = 0;
+    do {
+      sum();
+      ++arguments;
+    } while (scanner_.accept(","));
+    scanner_.expect(")");
+    formula_.push_back({Kind::Call, location, name, 0, arguments});
+  }
+
+  Scanner& scanner_;
+  Formula formula_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Formula parse_formula(Scanner& scanner) { return Parser(scanner).parse(); }
+
+}  // namespace separatrix::model

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/scanner.hpp"
+
+namespace separatrix::model {
+
+/// Reads what follows an `@` into the model's options.
+void parse_options(Scanner& scanner);
+
+}  // namespace separatrix::model

@@ -1,0 +1,17 @@
+#include <separatrix/status.hpp>
+
+namespace separatrix {
+
+std::string_view to_string(Status status) {
+  switch (status) {
+    case Status::Ok: return "ok";
+    case Status::NonFinite: return "non_finite";
+    case Status::StepTooSmall: return "step_too_small";
+    case Status::TooManySteps: return "too_many_steps";
+    case Status::BadInterval: return "bad_interval";
+    case Status::Cancelled: return "cancelled";
+  }
+  return "unknown";
+}
+
+}  // namespace separatrix

@@ -1,0 +1,155 @@
+#include "ode/tableau.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <separatrix/method.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace separatrix {
+namespace ode {
+namespace {
+
+// The cubic through both ends' values and slopes, plus `correction` times theta^2 (1 - theta)^2.
+std::vector<Weights> corrected_hermite(const Weights& b, const Weights& correction) {
+  std::vector<Weights> dense(4, Weights(correction.size()));
+  for (std::size_t i = 0; i < correction.size(); ++i) {
+    const double start = i == 0 ? 1 : 0;
+    const double end = i == b.size() ? 1 : 0;
+    const double whole = i < b.size() ? b[i] : 0;
+    dense[0][i] = start;
+    dense[1][i] = 3 * whole - 2 * start - end + correction[i];
+    dense[2][i] = start + end - 2 * whole - 2 * correction[i];
+    dense[3][i] = correction[i];
+  }
+  return dense;
+}
+
+Tableau cash_karp_1990() {
+  return {.name = "cash-karp",
+          .order = 5,
+          .c = {0, 1.0 / 5, 3.0 / 10, 3.0 / 5, 1, 7.0 / 8},
+          .a = {{},
+                {1.0 / 5},
+                {3.0 / 40, 9.0 / 40},
+                {3.0 / 10, -9.0 / 10, 6.0 / 5},
+                {-11.0 / 54, 5.0 / 2, -70.0 / 27, 35.0 / 27},
+                {1631.0 / 55296, 175.0 / 512, 575.0 / 13824, 44275.0 / 110592, 253.0 / 4096}},
+          .b = {37.0 / 378, 0, 250.0 / 621, 125.0 / 594, 0, 512.0 / 1771},
+          .errors = {{-277.0 / 64512, 0, 6925.0 / 370944, -6925.0 / 202752, -277.0 / 14336, 277.0 / 7084}},
+          .error_order = 5};
+}
+
+// With Shampine's interpolant of 1986.
+Tableau dormand_prince_1980() {
+  const Weights b = {35.0 / 384, 0, 500.0 / 1113, 125.0 / 192, -2187.0 / 6784, 11.0 / 84};
+  return {.name = "dopri5",
+          .order = 5,
+          .c = {0, 1.0 / 5, 3.0 / 10, 4.0 / 5, 8.0 / 9, 1},
+          .a = {{},
+                {1.0 / 5},
+                {3.0 / 40, 9.0 / 40},
+                {44.0 / 45, -56.0 / 15, 32.0 / 9},
+                {19372.0 / 6561, -25360.0 / 2187, 64448.0 / 6561, -212.0 / 729},
+                {9017.0 / 3168, -355.0 / 33, 46732.0 / 5247, 49.0 / 176, -5103.0 / 18656}},
+          .b = b,
+          .errors = {{71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40}},
+          .error_order = 5,
+          .dense = corrected_hermite(
+              b, {-12715105075.0 / 11282082432, 0, 87487479700.0 / 32700410799, -10690763975.0 / 1880347072,
+                  701980252875.0 / 199316789632, -1453857185.0 / 822651844, 69997945.0 / 29380423})};
+}
+
+Tableau tsitouras_2011() {
+  const Weights b = {0.09646076681806523, 0.01, 0.4798896504144996, 1.379008574103742, -3.290069515436081,
+                     2.324710524099774};
+  return {.name = "tsit5",
+          .order = 5,
+          .c = {0, 0.161, 0.327, 0.9, 0.9800255409045097, 1},
+          .a = {{},
+                {0.161},
+                {-0.008480655492356989, 0.335480655492357},
+                {2.8971530571054935, -6.359448489975075, 4.3622954328695815},
+                {5.325864828439257, -11.748883564062828, 7.4955393428898365, -0.09249506636175525},
+                {5.86145544294642, -12.92096931784711, 8.159367898576159, -0.071584973281401,
+                 -0.028269050394068383}},
+          .b = b,
+          .errors = {{-0.00178001105222577714, -0.0008164344596567469, 0.007880878010261995,
+                      -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66}},
+          .error_order = 5,
+          .dense = corrected_hermite(b, {-1.0530884977290216, 0.1017, 2.490627285651253, -16.548102889244902,
+                                         47.37952196281928, -34.87065786149661, 2.5})};
+}
+
+// Fehlberg's estimate compares stages at equal times, so it is zero for y' = f(t) however long the step. The
+// second estimate closes that gap: a sixth difference over the seven evenly spaced stages, at the size of the
+// rule's error.
+Tableau fehlberg_1968() {
+  constexpr double e = 41.0 / 840;
+  constexpr double d = 1.0 / 1024;
+  return {
+      .name = "rkf78",
+      .order = 8,
+      .c = {0, 2.0 / 27, 1.0 / 9, 1.0 / 6, 5.0 / 12, 1.0 / 2, 5.0 / 6, 1.0 / 6, 2.0 / 3, 1.0 / 3, 1, 0, 1},
+      .a = {{},
+            {2.0 / 27},
+            {1.0 / 36, 1.0 / 12},
+            {1.0 / 24, 0, 1.0 / 8},
+            {5.0 / 12, 0, -25.0 / 16, 25.0 / 16},
+            {1.0 / 20, 0, 0, 1.0 / 4, 1.0 / 5},
+            {-25.0 / 108, 0, 0, 125.0 / 108, -65.0 / 27, 125.0 / 54},
+            {31.0 / 300, 0, 0, 0, 61.0 / 225, -2.0 / 9, 13.0 / 900},
+            {2, 0, 0, -53.0 / 6, 704.0 / 45, -107.0 / 9, 67.0 / 90, 3},
+            {-91.0 / 108, 0, 0, 23.0 / 108, -976.0 / 135, 311.0 / 54, -19.0 / 60, 17.0 / 6, -1.0 / 12},
+            {2383.0 / 4100, 0, 0, -341.0 / 164, 4496.0 / 1025, -301.0 / 82, 2133.0 / 4100, 45.0 / 82,
+             45.0 / 164, 18.0 / 41},
+            {3.0 / 205, 0, 0, 0, 0, -6.0 / 41, -3.0 / 205, -3.0 / 41, 3.0 / 41, 6.0 / 41},
+            {-1777.0 / 4100, 0, 0, -341.0 / 164, 4496.0 / 1025, -289.0 / 82, 2193.0 / 4100, 51.0 / 82,
+             33.0 / 164, 12.0 / 41, 0, 1}},
+      .b = {0, 0, 0, 0, 0, 34.0 / 105, 9.0 / 35, 9.0 / 35, 9.0 / 280, 9.0 / 280, 0, e, e},
+      .errors = {{e, 0, 0, 0, 0, 0, 0, 0, 0, 0, e, -e, -e},
+                 {d, 0, 0, 0, 0, -20 * d, -6 * d, -6 * d, 15 * d, 15 * d, d}},
+      .error_order = 8};
+}
+
+}  // namespace
+
+std::span<const Tableau> tableaus() {
+  // Never destroyed, so that the destructor of a global may still solve.
+  static const auto* const all = new std::vector<Tableau>{
+      {.name = "euler", .order = 1, .c = {0}, .a = {{}}, .b = {1}},
+      {.name = "midpoint", .order = 2, .c = {0, 0.5}, .a = {{}, {0.5}}, .b = {0, 1}},
+      {.name = "rk4",
+       .order = 4,
+       .c = {0, 0.5, 0.5, 1},
+       .a = {{}, {0.5}, {0, 0.5}, {0, 0, 1}},
+       .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}},
+      cash_karp_1990(),
+      dormand_prince_1980(),
+      tsitouras_2011(),
+      fehlberg_1968(),
+  };
+  return *all;
+}
+
+const Tableau& find_tableau(std::string_view name) {
+  std::string wanted = lower_case(name);
+  std::replace(wanted.begin(), wanted.end(), '_', '-');
+  std::vector<std::string> names;
+  for (const Tableau& tableau : tableaus()) {
+    if (tableau.name == wanted) return tableau;
+    names.emplace_back(tableau.name);
+  }
+  refuse("unknown method {}; the methods are {}{}", quote(name), fmt::join(names, ", "),
+         suggest(name, names));
+}
+
+}  // namespace ode
+
+Method::Method(std::string_view name) : name_(ode::find_tableau(name).name) {}
+int Method::order() const { return ode::find_tableau(name_).order; }
+bool Method::is_adaptive() const { return ode::find_tableau(name_).is_adaptive(); }
+
+}  // namespace separatrix

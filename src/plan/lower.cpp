@@ -1,0 +1,43 @@
+#include "plan/lower.hpp"
+
+#include "ir/notation.hpp"
+#include "ir/passes.hpp"
+#include "ir/rewrite.hpp"
+
+namespace separatrix::plan {
+namespace {
+
+using namespace ir;
+
+Graph spill_inputs(const Graph& kernel) {
+  if (kernel.inputs.size() + kernel.buffers.size() <= argument_slots) return kernel;
+  ensure(kernel.buffers.size() < argument_slots, "a kernel has too many buffers");
+  const std::size_t kept = argument_slots - kernel.buffers.size() - 1;
+
+  Builder builder(kernel.name);
+  for (const Buffer& buffer : kernel.buffers) builder.buffer(buffer.type, buffer.writable);
+  const BufferId overflow = builder.buffer(Type::U64, false);
+  Values inputs;
+  for (const Type type : kernel.inputs) {
+    if (inputs.size() < kept) {
+      inputs.push_back(builder.input(type));
+    } else {
+      const Value bits = builder.load(overflow, builder.constant(Type::I64, inputs.size() - kept));
+      inputs.push_back(bitcast(cast(bits, unsigned_like(type)), type));
+    }
+  }
+  inline_graph(builder, kernel, inputs, {});
+  return builder.finish();
+}
+
+Graph remove_dead_code(const Graph& kernel) { return rewrite(kernel); }
+
+}  // namespace
+
+Graph lower(const Graph& kernel) {
+  Graph graph = spill_inputs(kernel);
+  for (const auto pass : {expand_composites, simplify, remove_dead_code}) graph = pass(graph);
+  return graph;
+}
+
+}  // namespace separatrix::plan

@@ -1,0 +1,45 @@
+#include "plan/vector_schedule.hpp"
+
+#include <algorithm>
+
+#include "ir/variation.hpp"
+#include "plan/cost.hpp"
+
+namespace separatrix::plan {
+namespace {
+
+using namespace ir;
+
+// Floats decide where there are any, so that a few 64-bit positions do not halve a float kernel's lanes.
+int lane_bytes(const Graph& kernel) {
+  const std::vector<Variation> variation = find_variation(kernel);
+  std::size_t widest_float = 0;
+  std::size_t widest = 4;
+  for (Id id = 0; id < kernel.nodes.size(); ++id) {
+    if (variation[id] != Variation::Varying) continue;
+    std::size_t& width = is_float(kernel[id].type) ? widest_float : widest;
+    width = std::max(width, size_of(kernel[id].type));
+  }
+  return static_cast<int>(widest_float > 0 ? widest_float : widest);
+}
+
+// A core starts two operations a cycle and each takes four, so it needs eight in flight. Without a loop, the
+// processor overlaps successive groups by itself.
+int copies_to_hide_latency(const Graph& kernel) {
+  constexpr int in_flight = 8;
+  constexpr int most_copies = 4;
+  constexpr int quick_to_compile = 1500;
+  const Cost loop = hot_loop_cost(kernel);
+  if (loop.work == 0) return 1;
+  const int wanted = (in_flight * loop.depth + loop.work - 1) / loop.work;
+  return std::clamp(std::min(wanted, quick_to_compile / static_cast<int>(kernel.nodes.size())), 1,
+                    most_copies);
+}
+
+}  // namespace
+
+VectorSchedule schedule_vectors(const Graph& kernel, int vector_bytes) {
+  return {vector_bytes, vector_bytes / lane_bytes(kernel), copies_to_hide_latency(kernel)};
+}
+
+}  // namespace separatrix::plan

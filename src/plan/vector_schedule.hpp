@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace separatrix::plan {
+
+/// How a CPU runs a kernel: `copies` independent vectors of `lanes` indices each, in lockstep.
+struct VectorSchedule {
+  int vector_bytes;
+  int lanes;
+  int copies;
+
+  int group() const { return lanes * copies; }
+};
+
+VectorSchedule schedule_vectors(const ir::Graph& kernel, int vector_bytes);
+
+}  // namespace separatrix::plan

@@ -1,0 +1,73 @@
+find_package(GTest REQUIRED)
+find_package(Python3 COMPONENTS Interpreter)
+find_path(MPFR_INCLUDE_DIR mpfr.h)
+find_library(MPFR_LIBRARY mpfr)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(separatrix_tests ${test_sources})
+target_include_directories(separatrix_tests PRIVATE .)
+target_link_libraries(separatrix_tests PRIVATE separatrix_internals GTest::gtest GTest::gmock)
+# Tests spend their time in kernels, so optimising them would only slow the build.
+target_compile_options(separatrix_tests PRIVATE -O0)
+target_compile_definitions(separatrix_tests PRIVATE
+  PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models")
+add_dependencies(separatrix_tests separatrix_program)
+if(Boost_FOUND)
+  target_link_libraries(separatrix_tests PRIVATE Boost::headers)
+  target_compile_definitions(separatrix_tests PRIVATE HAVE_BOOST)
+endif()
+if(MPFR_INCLUDE_DIR AND MPFR_LIBRARY)
+  target_include_directories(separatrix_tests SYSTEM PRIVATE ${MPFR_INCLUDE_DIR})
+  target_link_libraries(separatrix_tests PRIVATE ${MPFR_LIBRARY})
+  target_compile_definitions(separatrix_tests PRIVATE HAVE_MPFR)
+else()
+  message(STATUS "MPFR: not found, so the tests of accuracy will be skipped")
+endif()
+
+include(GoogleTest)
+gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+
+# The same tests again, on code paths that this machine would not choose by itself.
+function(add_variant name needs filter)
+  if(needs)
+    add_test(NAME ${name} COMMAND separatrix_tests --gtest_filter=${filter})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}" LABELS variant
+                         FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);PASSED  . 0 tests")
+  else()
+    add_test(NAME ${name} COMMAND sh -c "echo 'skipped: ${needs}'; exit 77")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS variant)
+  endif()
+endfunction()
+
+find_program(CLANG clang)
+find_program(CLANGXX clang++)
+find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+set(code_generation "*RandomPrograms*/cpu:*SameBits*/cpu")
+add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
+add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
+add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
+add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} "*Saves*/opencl_cpu:*LaunchLength*/opencl_cpu:*Arrays.Evaluate*/opencl_cpu"
+            OCL_ICD_VENDORS=${OCLGRIND_DRIVER} OCLGRIND_DATA_RACES=1)
+
+add_test(NAME Expr.BranchingOnATracedValueDoesNotCompile
+         COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include -DBRANCH
+                 ${CMAKE_CURRENT_SOURCE_DIR}/array/branch_on_traced_value.cpp)
+set_tests_properties(Expr.BranchingOnATracedValueDoesNotCompile PROPERTIES
+                     PASS_REGULAR_EXPRESSION "use separatrix::select")
+add_library(branch_on_traced_value OBJECT array/branch_on_traced_value.cpp)
+target_link_libraries(branch_on_traced_value PRIVATE separatrix)
+
+add_executable(global_array exec/global_array.cpp)
+target_link_libraries(global_array PRIVATE separatrix)
+add_dependencies(separatrix_tests global_array)
+target_compile_definitions(separatrix_tests PRIVATE GLOBAL_ARRAY_PROGRAM="$<TARGET_FILE:global_array>")
+
+if(Python3_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+  set(compilers ${CMAKE_CXX_COMPILER})
+  if(CLANGXX)
+    list(APPEND compilers ${CLANGXX})
+  endif()
+  add_test(NAME Docs.CodeBlocksRun
+           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/run_code_blocks.py ${PROJECT_SOURCE_DIR}
+                   ${PROJECT_BINARY_DIR} ${compilers})
+endif()

@@ -1,0 +1,41 @@
+"""Builds and runs every `cpp` block of the manual, and runs every `sh` block.
+
+Usage: run_code_blocks.py SOURCE_DIR BUILD_DIR COMPILER...
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+source, build, *compilers = sys.argv[1:]
+pages = [Path(source, "README.md"), *sorted(Path(source, "docs").glob("*.md"))]
+ran = 0
+
+with tempfile.TemporaryDirectory() as scratch:
+    Path(scratch, "build").symlink_to(build)
+    for folder in ("models", "include", "examples"):
+        Path(scratch, folder).symlink_to(Path(source, folder))
+    environment = {**os.environ, "SEPARATRIX_CACHE": scratch, "PATH": f"{build}/bin:{os.environ['PATH']}"}
+
+    def run(*command):
+        subprocess.run(command, cwd=scratch, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+    for page in pages:
+        for language, code in re.findall(r"^```(cpp|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
+            print(f"{page.name}: {code.splitlines()[0]}", flush=True)
+            ran += 1
+            if language == "sh":
+                # This test is itself run by make.
+                run("bash", "-ec", "make() { :; }\n" + code)
+                continue
+            Path(scratch, "sweep.cpp").write_text(code)
+            for compiler in compilers if page.name == "README.md" else compilers[:1]:
+                flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", "-Iinclude"]
+                libraries = ["build/lib/libseparatrix.a", "-lfmt", "-l:libgomp.so.1", "-ldl"]
+                run(compiler, *flags, "sweep.cpp", *libraries, "-o", "block")
+                run("./block")
+
+assert ran > 0, "no code blocks were found"

@@ -1,0 +1,25 @@
+#include "ir/passes.hpp"
+#include "support/devices.hpp"
+#include "support/random_program.hpp"
+
+namespace separatrix::test {
+namespace {
+
+SUITE_ON_EVERY_DEVICE(RandomPrograms);
+
+// The oracle runs the program as it was written, so the simplifier is under test along with the back end.
+TEST_P(RandomPrograms, AgreeWithTheInterpreterBitForBit) {
+  exec::Context& oracle = detail::Access::context(Device("reference"));
+  for (std::uint64_t seed = 0; seed < (is_interpreted() ? 100U : 12U); ++seed) {
+    const ir::Graph program = random_program(seed, seed % 3 == 0 ? ir::Type::F32 : ir::Type::F64);
+    const device::Kernel plain{
+        oracle.backend().load(expand_composites(program), {}), program.inputs.size(), {}};
+    const auto compiled = context().kernel(fingerprint(program), [&] { return ir::Graph(program); });
+    EXPECT_TRUE(same_bits(run_random_program(program, context(), *compiled),
+                          run_random_program(program, oracle, plain)))
+        << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace separatrix::test

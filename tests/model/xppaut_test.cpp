@@ -1,0 +1,67 @@
+// The models that come with XPPAUT, against XPPAUT itself.
+#include "model/model.hpp"
+#include "support/devices.hpp"
+#include "support/program.hpp"
+
+namespace separatrix::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* examples = "/usr/share/doc/xppaut/examples/ode";
+
+// XPP writes t, the states and the aux quantities, in single precision.
+std::vector<std::vector<double>> by_xppaut(const fs::path& model) {
+  const Scratch scratch;
+  run({"/usr/bin/env", "-C", scratch.path(), "xppaut", model, "-silent"});
+  std::vector<std::vector<double>> rows;
+  std::ifstream output(scratch.path("output.dat"));
+  for (std::string line; std::getline(output, line);) {
+    rows.emplace_back();
+    for (const std::string_view cell : split(trim(line), ' '))
+      rows.back().push_back(std::stod(std::string(cell)));
+  }
+  return rows;
+}
+
+void expect_agreement(const fs::path& file, const model::Model& model) {
+  const std::vector<std::vector<double>> theirs = by_xppaut(file);
+  const Outcome ours = separatrix({"run", file, "--device", "reference"});
+  const std::string header = ours.header();
+  const std::vector<std::string_view> headings = split(header, ',');
+  ASSERT_EQ(headings.size(), theirs.at(0).size() + 3) << ours.errors;
+  // XPP stops early at its bound and at the end of its storage.
+  ASSERT_GE(ours.column("t").size(), theirs.size());
+  // Other step controllers agree only to the file's tolerance, and chaos parts even equal methods in the end.
+  const double tolerance = Method(model.options.method).is_adaptive() ? 2e-2 : 1e-6;
+  for (std::size_t column = 0; column < theirs[0].size(); ++column) {
+    const std::vector<double> values = ours.numbers(headings[column + 1]);
+    for (std::size_t row = 0; row < std::min<std::size_t>(theirs.size(), column == 0 ? theirs.size() : 100);
+         ++row) {
+      ASSERT_NEAR(values[row], theirs[row][column], tolerance * (1 + std::abs(values[row])))
+          << headings[column + 1] << ", row " << row;
+    }
+  }
+}
+
+TEST(Xppaut, EveryExampleAgreesOrIsRefusedByLine) {
+  if (!find_program("xppaut") || !fs::exists(examples))
+    GTEST_SKIP() << "XPPAUT and its examples are not installed";
+  int solved = 0;
+  for (const fs::path& file : fs::directory_iterator(examples)) {
+    if (file.extension() != ".ode") continue;
+    SCOPED_TRACE(file.string());
+    try {
+      const model::Model model = model::read_model(file);
+      if (model.options.method.empty()) continue;
+      expect_agreement(file, model);
+      ++solved;
+    } catch (const InputError& refusal) {
+      EXPECT_THAT(refusal.what(), testing::ContainsRegex("\\.ode:[0-9]+:[0-9]+: "));
+    }
+  }
+  EXPECT_GE(solved, 20);
+}
+
+}  // namespace
+}  // namespace separatrix::test

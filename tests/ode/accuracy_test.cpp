@@ -1,0 +1,67 @@
+#include "cli/workloads.hpp"
+#include "support/devices.hpp"
+
+namespace separatrix::test {
+namespace {
+
+SUITE_ON_EVERY_DEVICE(Methods);
+
+// Each member has half the step of the one before. Tolerances this loose keep an adaptive method at max_dt.
+TEST_P(Methods, ReachTheirOrderOnNonlinearAndTimeDependentProblems) {
+  const auto system = [](const auto& x, auto& dxdt, const auto& t) {
+    dxdt[0] = -x[0] + sin(t) + cos(t);
+    dxdt[1] = 4 * x[1] * (1 - x[1]);
+  };
+  const std::array exact = {std::sin(1.0), 1 / (1 + 9 * std::exp(-4.0))};
+  for (const Method& method : all_methods()) {
+    const Array<double> dt = array({0x1p-1, 0x1p-2, 0x1p-3, 0x1p-4, 0x1p-5, 0x1p-6, 0x1p-7, 0x1p-8});
+    const auto result =
+        solve(system, {0, 0.1}, {.to = 1, .method = method, .dt = dt, .max_dt = dt, .rtol = 0.1, .atol = 1});
+    for (std::size_t i = 0; i < exact.size(); ++i) {
+      const std::vector<double> x = result.x[i].to_vector();
+      const auto error = [&](std::size_t member) { return std::abs(x[member] - exact.at(i)); };
+      std::size_t finest = 1;  // Of those that rounding does not yet dominate.
+      while (finest + 1 < x.size() && error(finest + 1) > 5e-15) ++finest;
+      const double order = std::log2(error(finest - 1) / error(finest));
+      EXPECT_GT(order, method.order() - 0.3) << method.name() << ", equation " << i;
+      EXPECT_LT(order, method.order() + 1) << method.name() << ", equation " << i;
+    }
+  }
+}
+
+// Fehlberg's own estimate is blind to the first of these.
+TEST_P(Methods, MeetTheirTolerancesAlsoOnAPureIntegral) {
+  const auto system = [](const auto& x, auto& dxdt, const auto& t) {
+    dxdt[0] = cos(t) - 1e-9 * (x[0] - sin(t));
+  };
+  for (const Method& method : {cash_karp, dopri5, tsit5, rkf78}) {
+    for (const double tolerance : {1e-5, 1e-10}) {
+      const auto result =
+          solve(system, {0}, {.to = 30, .method = method, .rtol = tolerance, .atol = tolerance});
+      EXPECT_NEAR(only(result.x[0]), std::sin(30.0), 100 * tolerance) << method.name();
+    }
+  }
+}
+
+TEST_P(Methods, HonourAToleranceForEachState) {
+  const auto system = [](const auto& x, auto& dxdt, const auto&) {
+    dxdt[0] = 1;
+    dxdt[1] = -5 * x[1];
+  };
+  const auto relative_error = [&](double atol) {
+    const auto result = solve(system, {0, 1e-12}, {.to = 2, .rtol = {1e-3, 1e-8}, .atol = {1e-3, atol}});
+    return std::abs(only(result.x[1]) / (1e-12 * std::exp(-10.0)) - 1);
+  };
+  EXPECT_LT(relative_error(1e-30), 1e-7);
+  EXPECT_GT(relative_error(1e-3), 1e-3);
+}
+
+TEST_P(Methods, ReproduceTheWorkloadsReferenceValues) {
+  EXPECT_NEAR(workloads::sum_of_squares(workloads::lorenz(device(), 1024, 100)().x[0].to_vector()),
+              72330.46452401072, 1e-5);
+  EXPECT_NEAR(workloads::adaptive(device(), 2)().x[0].to_vector()[1], -6.450579147319, 1e-6);
+  EXPECT_NEAR(workloads::adaptive(device(), 2, 1e-13)().x[0].to_vector()[1], -6.450579147319, 1e-10);
+}
+
+}  // namespace
+}  // namespace separatrix::test

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <optional>
+#include <separatrix/separatrix.hpp>
+#include <string>
+#include <vector>
+
+#include "exec/context.hpp"
+
+namespace separatrix::test {
+
+/// Runs a suite on every back end, and says which are missing.
+class OnEveryDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    try {
+      device_.emplace(GetParam());
+    } catch (const InputError& absent) {
+      GTEST_SKIP() << absent.what();
+    }
+  }
+
+  const Device& device() const { return device_.value(); }
+  exec::Context& context() const { return detail::Access::context(device()); }
+  static bool is_interpreted() { return GetParam() == "reference"; }
+
+  template <class T = double>
+  Array<T> array(const std::vector<T>& values) const {
+    return Array<T>(device(), values);
+  }
+
+  template <class T = double>
+  EnsembleResult<T> solve(const std::type_identity_t<System<T>>& system,
+                          const std::type_identity_t<std::vector<Expr<T>>>& initial,
+                          EnsembleOptions<T> options) const {
+    options.device = device();
+    return solve_ensemble<T>(system, initial, options);
+  }
+
+ private:
+  std::optional<Device> device_;
+};
+
+inline std::string device_test_name(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::replace(name.begin(), name.end(), ':', '_');
+  return name;
+}
+
+#define SUITE_ON_EVERY_DEVICE(Suite)                                                                         \
+  class Suite : public separatrix::test::OnEveryDevice {};                                                   \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("reference", "cpu", "opencl:cpu", "opencl:gpu", "cuda"), \
+                           separatrix::test::device_test_name)
+
+template <class T>
+T only(const Array<T>& array) {
+  EXPECT_EQ(array.size(), 1U);
+  return array.to_vector().at(0);
+}
+
+/// Bit for bit, except that all NaNs are alike.
+template <class T>
+testing::AssertionResult same_bits(const std::vector<T>& actual, const std::vector<T>& expected) {
+  if (actual.size() != expected.size()) return testing::AssertionFailure() << "sizes differ";
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (std::isnan(actual[i]) && std::isnan(expected[i])) continue;
+    }
+    if (ir::to_bits(actual[i]) != ir::to_bits(expected[i])) {
+      return testing::AssertionFailure() << "element " << i << " is " << testing::PrintToString(actual[i])
+                                         << ", not " << testing::PrintToString(expected[i]);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+template <class T>
+void expect_same_result(const EnsembleResult<T>& actual, const EnsembleResult<T>& expected) {
+  for (std::size_t i = 0; i < expected.x.size(); ++i) {
+    EXPECT_TRUE(same_bits(actual.x[i].to_vector(), expected.x[i].to_vector())) << "state " << i;
+    EXPECT_TRUE(same_bits(actual.saved[i].to_vector(), expected.saved[i].to_vector())) << "saved state " << i;
+  }
+  EXPECT_TRUE(same_bits(actual.t.to_vector(), expected.t.to_vector()));
+  EXPECT_EQ(actual.status.to_vector(), expected.status.to_vector());
+  EXPECT_EQ(actual.steps.to_vector(), expected.steps.to_vector());
+  EXPECT_EQ(actual.rejected_steps.to_vector(), expected.rejected_steps.to_vector());
+}
+
+/// For EXPECT_THAT on a function that must throw InputError with this in its message.
+inline auto is_refused(const std::string& words) {
+  return testing::ThrowsMessage<InputError>(testing::HasSubstr(words));
+}
+
+/// A system of one state, from `rate(y, t)`.
+template <class Rate>
+auto equation(Rate rate) {
+  return [rate](const auto& x, auto& dxdt, const auto& t) { dxdt[0] = rate(x[0], t); };
+}
+
+inline const auto constant_rate = equation([](const auto&, const auto&) { return 1; });
+inline const auto decay = equation([](const auto& y, const auto&) { return -y; });
+
+inline std::vector<Method> all_methods() { return {euler, midpoint, rk4, cash_karp, dopri5, tsit5, rkf78}; }
+
+}  // namespace separatrix::test
