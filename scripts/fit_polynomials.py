@@ -111,16 +111,16 @@ def rounded(value: Number, precision: int) -> Number:
         return +value
 
 
-def remez(samples: list[tuple[Number, Number, Number]], powers: range) -> tuple[list[Number], Number]:
-    """The coefficients of `powers` with the least largest error over (x, target, weight), and that error."""
-    count = len(powers) + 1
+def remez(samples: list[tuple[Number, Number, Number]], terms: int) -> tuple[list[Number], Number]:
+    """The coefficients with the least largest error over (x, target, weight), and that error."""
+    count = terms + 1
     chosen = [int((i + 0.7) / (count - 0.3) * (len(samples) - 1)) for i in range(count)]
     best: tuple[list[Number], Number] = ([], mp.inf)
     for _ in range(8):
         points = [samples[i] for i in chosen]
-        rows = [[x**p for p in powers] + [(-1) ** k / w] for k, (x, _, w) in enumerate(points)]
+        rows = [[x**p for p in range(terms)] + [(-1) ** k / w] for k, (x, _, w) in enumerate(points)]
         coefficients = list(mp.lu_solve(rows, [y for _, y, _ in points]))[:-1]
-        errors = [(mp.polyval(coefficients[::-1], x) * x ** powers[0] - y) * w for x, y, w in samples]
+        errors = [(mp.polyval(coefficients[::-1], x) - y) * w for x, y, w in samples]
         best = min(best, (coefficients, max(map(abs, errors))), key=lambda fit: fit[1])
         peaks = [0]
         for i, error in enumerate(errors):
@@ -141,16 +141,9 @@ def fit_polynomial(fit: Fit, precision: int) -> list[Number]:
     grid = [low + (high - low) * mp.sinpi((i + 0.5) / GRID_POINTS / 2) ** 2 for i in range(GRID_POINTS)]
     samples = [(x, fit.target(x), fit.weight(x)) for x in grid]
     terms = 2
-    while remez(samples, range(terms))[1] > 2 ** -(precision + fit.guard_bits(precision)):
+    while remez(samples, terms)[1] > 2 ** -(precision + fit.guard_bits(precision)):
         terms += 1
-    if low < 0:  # Without its constant term, a polynomial cannot be fitted across zero.
-        return [rounded(coefficient, precision) for coefficient in remez(samples, range(terms))[0]]
-    # Each coefficient is rounded in turn, and the rest are fitted again to make up for it.
-    result = []
-    for power in range(terms):
-        result.append(rounded(remez(samples, range(power, terms))[0][0], precision))
-        samples = [(x, y - result[-1] * x**power, w) for x, y, w in samples]
-    return result
+    return [rounded(coefficient, precision) for coefficient in remez(samples, terms)[0]]
 
 
 def split_constant(value: Number, pieces: int, precision: int) -> list[Number]:
