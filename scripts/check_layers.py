@@ -32,7 +32,10 @@ def problem_with(source: str, included: str) -> str | None:
         return "a public header includes a private one"
     if LAYERS.index(used) > LAYERS.index(user):
         return f"{user} lies below {used}"
-    is_foreign_backend = used == "backends" and Path(included).parent not in (Path("backends"), Path(source).parent)
+    is_foreign_backend = used == "backends" and Path(included).parent not in (
+        Path("backends"),
+        Path(source).parent,
+    )
     if is_foreign_backend and source != "backends/registry.cpp":
         return "only the registry may name a back end"
     return None

@@ -46,8 +46,9 @@ set(code_generation "*RandomPrograms*/cpu:*SameBits*/cpu")
 add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
-add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} "*Saves*/opencl_cpu:*LaunchLength*/opencl_cpu:*Arrays.Evaluate*/opencl_cpu"
-            OCL_ICD_VENDORS=${OCLGRIND_DRIVER} OCLGRIND_DATA_RACES=1)
+# Oclgrind presents itself as a GPU.
+add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} "Saves.*/opencl_gpu:*LaunchLength/opencl_gpu:Arrays.*/opencl_gpu"
+            OCL_ICD_VENDORS=${OCLGRIND_DRIVER} OCLGRIND_DATA_RACES=1 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable)
 
 add_test(NAME Expr.BranchingOnATracedValueDoesNotCompile
          COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include -DBRANCH
