@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -22,7 +23,7 @@ struct Column {
 template <class T>
 char* print_number(T value, char* out) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (value != value) return out + std::string_view("nan").copy(out, longest_cell);
+    if (std::isnan(value)) return out + std::string_view("nan").copy(out, longest_cell);
   }
   return std::to_chars(out, out + longest_cell, value).ptr;
 }
