@@ -17,9 +17,9 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${SEPARATRIX_WERROR}>>:-Werror>")
-# GCC 12 reports overlapping copies that cannot happen in std::string's operator+.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+# GCC 12 and 13 report bad copies that cannot happen inside std::string and std::vector.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-stringop-overflow>")
 endif()
 
 find_package(fmt 8 REQUIRED)

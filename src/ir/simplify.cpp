@@ -81,6 +81,16 @@ Simpler choose(Value condition, Value a, Value b) {
   return std::nullopt;
 }
 
+// -1 < |x| and -|x| < 1 ask only whether x is a number. This is more than a saving: in CUDA 13.0, ptxas turns
+// a select on them into the constant, and so loses a NaN.
+Simpler compare(Value a, Value b) {
+  const auto sign_of = [](Value v) { return v.constant() ? decode(v.type(), *v.constant()) : 0; };
+  if (sign_of(a) < 0 && b.op() == Op::Abs) return !is_nan(b.operand(0));
+  if (sign_of(b) > 0 && a.op() == Op::Negate && a.operand(0).op() == Op::Abs)
+    return !is_nan(a.operand(0).operand(0));
+  return std::nullopt;
+}
+
 template <class Identity>
 Simpler either_way(std::span<const Value> x, Identity identity) {
   const Simpler simpler = identity(x[0], x[1]);
@@ -97,6 +107,8 @@ Simpler apply_identity(const Node& node, std::span<const Value> x) {
     case Op::And:
     case Op::Or:
     case Op::Xor: return either_way(x, [&](Value a, Value b) { return logic(node.op, a, b); });
+    case Op::Less:
+    case Op::LessEqual: return compare(x[0], x[1]);
     case Op::Select: return choose(x[0], x[1], x[2]);
     case Op::ShiftLeft:
     case Op::ShiftRight: return is(x[1], 0) ? Simpler(x[0]) : std::nullopt;

@@ -43,6 +43,12 @@ TEST_P(GeneratedSource, KeepsTheBitsOfConstants) {
   expect_literals_survive<float>(device());
 }
 
+TEST_P(GeneratedSource, KeepsNaNWhereARangeSeemsToDecide) {
+  const Array<float> x = array<float>({std::nanf("")});
+  EXPECT_THAT(only<float>(min(literal<float>(-2.5), abs(x))), testing::IsNan());
+  EXPECT_THAT(only<float>(max(literal<float>(2.5), -abs(x))), testing::IsNan());
+}
+
 TEST_P(GeneratedSource, IgnoresALocaleWithADecimalComma) {
   const Scratch locales;
   const auto localedef = find_program("localedef");
