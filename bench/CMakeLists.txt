@@ -4,12 +4,14 @@ if(NOT Boost_FOUND)
 endif()
 
 # Baselines get the options that their users would give them.
-add_library(cpu_baselines STATIC odeint_openmp.cpp)
+add_library(cpu_baselines STATIC odeint_openmp.cpp openmp_loops.cpp)
 target_compile_options(cpu_baselines PRIVATE -O3 -march=native -ffp-contract=fast)
 target_link_libraries(cpu_baselines PRIVATE Boost::headers OpenMP::OpenMP_CXX)
 
-add_executable(compare_ensembles_cpu compare_ensembles_cpu.cpp)
-target_link_libraries(compare_ensembles_cpu PRIVATE cpu_baselines separatrix_internals)
+foreach(comparison compare_ensembles_cpu compare_arrays)
+  add_executable(${comparison} ${comparison}.cpp)
+  target_link_libraries(${comparison} PRIVATE cpu_baselines separatrix_internals)
+endforeach()
 
 include(CheckLanguage)
 check_language(CUDA)

@@ -10,9 +10,20 @@ LAYERS = ["base", "ir", "plan", "codegen", "device", "backends", "exec", "array"
 PUBLIC_HEADERS = {
     "base": ["error"],
     "device": ["device_info"],
-    "exec": ["device"],
-    "array": ["array", "expr", "math", "detail/storage", "detail/term"],
-    "ode": ["ensemble", "ensemble_options", "method", "status", "separatrix"],
+    "exec": ["device", "profiler"],
+    "array": [
+        "array",
+        "expr",
+        "math",
+        "control",
+        "random",
+        "reduce",
+        "kernel",
+        "detail/operands",
+        "detail/storage",
+        "detail/term",
+    ],
+    "ode": ["ensemble", "ensemble_options", "method", "status", "odeint", "separatrix"],
 }
 OWNERS = {f"separatrix/{name}.hpp": module for module, names in PUBLIC_HEADERS.items() for name in names}
 

@@ -42,12 +42,15 @@ endfunction()
 find_program(CLANG clang)
 find_program(CLANGXX clang++)
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-set(code_generation "*RandomPrograms*/cpu:*SameBits*/cpu")
+set(code_generation "RandomPrograms.*/cpu:*SameBits*/cpu:Assignment.*/cpu")
 add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
-# Oclgrind presents itself as a GPU.
-add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} "Saves.*/opencl_gpu:*LaunchLength/opencl_gpu:Arrays.*/opencl_gpu"
+# Oclgrind presents itself as a GPU, and lacks some of what its optimiser would produce.
+set(memory_access Saves.* *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*)
+list(TRANSFORM memory_access APPEND /opencl_gpu)
+list(JOIN memory_access ":" memory_access)
+add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} ${memory_access}
             OCL_ICD_VENDORS=${OCLGRIND_DRIVER} OCLGRIND_DATA_RACES=1 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable)
 
 add_test(NAME Expr.BranchingOnATracedValueDoesNotCompile
@@ -63,7 +66,7 @@ target_link_libraries(global_array PRIVATE separatrix)
 add_dependencies(separatrix_tests global_array)
 target_compile_definitions(separatrix_tests PRIVATE GLOBAL_ARRAY_PROGRAM="$<TARGET_FILE:global_array>")
 
-if(Python3_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+if(Python3_FOUND AND Boost_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
   set(compilers ${CMAKE_CXX_COMPILER})
   if(CLANGXX)
     list(APPEND compilers ${CLANGXX})

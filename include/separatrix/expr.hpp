@@ -1,13 +1,12 @@
 #pragma once
 
-#include <separatrix/detail/term.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <separatrix/detail/operands.hpp>
 #include <type_traits>
 #include <utility>
 
 namespace separatrix {
-
-template <class T>
-class Array;
 
 /// A calculation that has been recorded and not yet run: one value for each element of an array, or for each
 /// member of an ensemble. It keeps the values of the arrays and numbers that it read.
@@ -19,129 +18,123 @@ class Expr {
   /// Holds nothing, and must be assigned before it is used.
   Expr() = default;
 
-  template <class Number>
-  requires std::is_arithmetic_v<Number> Expr(Number number) {
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  Expr(Number number) {
     const T value = static_cast<T>(number);
     term_ = detail::scalar(detail::element_type<T>(), &value);
   }
 
   template <class U>
-  Expr(const Expr<U>& other) : term_(detail::convert(other.term(), detail::element_type<T>())) {}
+  Expr(Expr<U> other) : term_(detail::convert(std::move(other).release(), detail::element_type<T>())) {}
 
   template <class U>
-  Expr(const Array<U>& array)
-      : term_(detail::convert(detail::read(array.storage()), detail::element_type<T>())) {}
+  Expr(const Array<U>& array) : Expr(Expr<U>(array.read())) {}
 
   template <class Never = void>
   explicit operator bool() const {
     static_assert(!std::is_void_v<Never>,
                   "a traced value is not known yet, so `if`, `while` and `?:` cannot test it; "
-                  "use separatrix::select(condition, if_true, if_false)");
+                  "use separatrix::select(condition, if_true, if_false), or separatrix::branch or loop");
     return false;
   }
 
   // For the library's own use.
   explicit Expr(detail::Term term) : term_(std::move(term)) {}
   const detail::Term& term() const { return term_; }
+  detail::Term release() && { return std::move(term_); }
 
  private:
   detail::Term term_;
 };
 
-namespace detail {
-
-template <class X>
-struct Element {
-  using Type = void;
-};
-template <class T>
-struct Element<Expr<T>> {
-  using Type = T;
-};
-template <class T>
-struct Element<Array<T>> {
-  using Type = T;
-};
-
-template <class X>
-concept Recorded = !std::is_void_v<typename Element<X>::Type>;
-template <class X>
-concept Operand = Recorded<X> || std::is_arithmetic_v<X>;
-template <class... X>
-concept Operands = (Operand<X> && ...) && (Recorded<X> || ...);
-
-template <class X>
-using ElementOr = std::conditional_t<Recorded<X>, typename Element<X>::Type, bool>;
-template <class T>
-using FloatOr = std::conditional_t<std::is_floating_point_v<T>, T, double>;
-
-// C++'s promotions, except that a plain number does not widen a float: 0.5 * x stays in single precision.
-template <class... X>
-using Common = std::conditional_t<std::is_floating_point_v<std::common_type_t<ElementOr<X>...>>,
-                                  std::common_type_t<ElementOr<X>...>,
-                                  std::common_type_t<std::conditional_t<Recorded<X>, ElementOr<X>, X>...>>;
-template <class... X>
-using CommonNumber = decltype(+Common<X...>());
-
-template <OperationName Name, class T, class Result = T, class... X>
-Expr<Result> record(const X&... operands) {
-  return Expr<Result>(apply<Name>({Expr<T>(operands).term()...}));
+/// 0, 1, ... count - 1, which takes no memory.
+inline Expr<std::int64_t> indices(const Device& device, std::size_t count) {
+  return Expr<std::int64_t>(detail::indices(device, count));
 }
 
-}  // namespace detail
-
-// clang-format off
-template <detail::Recorded A>
-auto operator+(const A& a) { return Expr<detail::CommonNumber<A>>(a); }
-template <detail::Recorded A>
-auto operator-(const A& a) { return detail::record<"negate", detail::CommonNumber<A>>(a); }
-
-template <class A, class B> requires detail::Operands<A, B>
-auto operator+(const A& a, const B& b) { return detail::record<"add", detail::CommonNumber<A, B>>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator-(const A& a, const B& b) { return detail::record<"subtract", detail::CommonNumber<A, B>>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator*(const A& a, const B& b) { return detail::record<"multiply", detail::CommonNumber<A, B>>(a, b); }
-template <class A, class B> requires detail::Operands<A, B> && std::is_floating_point_v<detail::Common<A, B>>
-auto operator/(const A& a, const B& b) { return detail::record<"divide", detail::Common<A, B>>(a, b); }
-
-template <detail::Recorded A, detail::Operand B> A& operator+=(A& a, const B& b) { return a = a + b; }
-template <detail::Recorded A, detail::Operand B> A& operator-=(A& a, const B& b) { return a = a - b; }
-template <detail::Recorded A, detail::Operand B> A& operator*=(A& a, const B& b) { return a = a * b; }
-template <detail::Recorded A, detail::Operand B> A& operator/=(A& a, const B& b) { return a = a / b; }
-
-template <class A, class B> requires detail::Operands<A, B>
-auto operator<(const A& a, const B& b) { return detail::record<"less", detail::CommonNumber<A, B>, bool>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator<=(const A& a, const B& b) { return detail::record<"less_equal", detail::CommonNumber<A, B>, bool>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator>(const A& a, const B& b) { return b < a; }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator>=(const A& a, const B& b) { return b <= a; }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator==(const A& a, const B& b) { return detail::record<"equal", detail::CommonNumber<A, B>, bool>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator!=(const A& a, const B& b) { return detail::record<"not_equal", detail::CommonNumber<A, B>, bool>(a, b); }
-
-template <detail::Recorded A>
-auto operator!(const A& a) { return detail::record<"not", bool>(a); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator&&(const A& a, const B& b) { return detail::record<"and", bool>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto operator||(const A& a, const B& b) { return detail::record<"or", bool>(a, b); }
-// clang-format on
+/// Floats round toward zero and saturate when they become integers, and NaN becomes 0.
+template <class T, detail::Recorded X>
+Expr<T> cast(X&& x) {
+  return Expr<T>(std::forward<X>(x));
+}
 
 /// `condition ? if_true : if_false`. Both sides are computed, and a NaN on the side not taken does no harm.
 /// It takes plain numbers too, so that one system serves other solvers as well.
 template <detail::Operand Condition, detail::Operand A, detail::Operand B>
-auto select(const Condition& condition, const A& if_true, const B& if_false) {
+auto select(Condition&& condition, A&& if_true, B&& if_false) {
   if constexpr (detail::Operands<Condition, A, B>) {
-    using Result = Expr<detail::Common<A, B>>;
-    return Result(detail::apply<"select">(
-        {Expr<bool>(condition).term(), Result(if_true).term(), Result(if_false).term()}));
+    using T = detail::Common<A, B>;
+    return Expr<T>(detail::apply<"select">(detail::term_as<bool>(std::forward<Condition>(condition)),
+                                           detail::term_as<T>(std::forward<A>(if_true)),
+                                           detail::term_as<T>(std::forward<B>(if_false))));
   } else {
     return condition ? if_true : if_false;
   }
+}
+
+// Each defines `function` on recorded operands as the operation `name`, working in the type that follows.
+#define SEPARATRIX_UNARY(function, name, Concept, ...)            \
+  template <class A>                                              \
+  auto function(A&& a) requires(detail::Concept<A>) {             \
+    return detail::record<name, __VA_ARGS__>(std::forward<A>(a)); \
+  }
+#define SEPARATRIX_BINARY(function, name, Concept, ...)                               \
+  template <class A, class B>                                                         \
+  auto function(A&& a, B&& b) requires(detail::Concept<A, B>) {                       \
+    return detail::record<name, __VA_ARGS__>(std::forward<A>(a), std::forward<B>(b)); \
+  }
+#define SEPARATRIX_COMPOUND(compound, plain)       \
+  template <detail::Recorded A, detail::Operand B> \
+  A& operator compound(A& a, B&& b) {              \
+    return a = a plain std::forward<B>(b);         \
+  }
+
+SEPARATRIX_UNARY(operator-, "negate", Operands, detail::CommonNumber<A>)
+SEPARATRIX_UNARY(operator!, "not", Operands, bool)
+SEPARATRIX_UNARY(operator~, "not", IntegerOperands, detail::CommonBits<A>)
+
+SEPARATRIX_BINARY(operator+, "add", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_BINARY(operator-, "subtract", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_BINARY(operator*, "multiply", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_BINARY(operator/, "quotient", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_BINARY(operator%, "remainder", IntegerOperands, detail::CommonNumber<A, B>)
+
+SEPARATRIX_BINARY(operator&, "and", IntegerOperands, detail::CommonBits<A, B>)
+SEPARATRIX_BINARY(operator|, "or", IntegerOperands, detail::CommonBits<A, B>)
+SEPARATRIX_BINARY(operator^, "xor", IntegerOperands, detail::CommonBits<A, B>)
+SEPARATRIX_BINARY(operator<<, "shift_left", IntegerOperands, detail::CommonNumber<A>)
+SEPARATRIX_BINARY(operator>>, "shift_right", IntegerOperands, detail::CommonNumber<A>)
+SEPARATRIX_BINARY(operator&&, "and", Operands, bool)
+SEPARATRIX_BINARY(operator||, "or", Operands, bool)
+
+SEPARATRIX_BINARY(operator<, "less", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_BINARY(operator<=, "less_equal", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_BINARY(operator==, "equal", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_BINARY(operator!=, "not_equal", Operands, detail::CommonNumber<A, B>, bool)
+
+SEPARATRIX_COMPOUND(+=, +)
+SEPARATRIX_COMPOUND(-=, -)
+SEPARATRIX_COMPOUND(*=, *)
+SEPARATRIX_COMPOUND(/=, /)
+SEPARATRIX_COMPOUND(%=, %)
+SEPARATRIX_COMPOUND(&=, &)
+SEPARATRIX_COMPOUND(|=, |)
+SEPARATRIX_COMPOUND(^=, ^)
+#undef SEPARATRIX_COMPOUND
+
+template <detail::Recorded A>
+auto operator+(A&& a) {
+  return cast<detail::CommonNumber<A>>(std::forward<A>(a));
+}
+
+template <class A, class B>
+auto operator>(A&& a, B&& b) requires(detail::Operands<A, B>) {
+  return std::forward<B>(b) < std::forward<A>(a);
+}
+
+template <class A, class B>
+auto operator>=(A&& a, B&& b) requires(detail::Operands<A, B>) {
+  return std::forward<B>(b) <= std::forward<A>(a);
 }
 
 }  // namespace separatrix

@@ -5,60 +5,49 @@
 // The functions of <cmath>, with the same special values and the same bits on every device.
 namespace separatrix {
 
-#define SEPARATRIX_UNARY(name)                                           \
-  template <detail::Recorded X>                                          \
-  auto name(const X& x) {                                                \
-    return detail::record<#name, detail::FloatOr<detail::Common<X>>>(x); \
-  }
-SEPARATRIX_UNARY(abs)
-SEPARATRIX_UNARY(floor)
-SEPARATRIX_UNARY(ceil)
-SEPARATRIX_UNARY(sqrt)
-SEPARATRIX_UNARY(sin)
-SEPARATRIX_UNARY(cos)
-SEPARATRIX_UNARY(tan)
-SEPARATRIX_UNARY(asin)
-SEPARATRIX_UNARY(acos)
-SEPARATRIX_UNARY(atan)
-SEPARATRIX_UNARY(sinh)
-SEPARATRIX_UNARY(cosh)
-SEPARATRIX_UNARY(tanh)
-SEPARATRIX_UNARY(asinh)
-SEPARATRIX_UNARY(acosh)
-SEPARATRIX_UNARY(atanh)
-SEPARATRIX_UNARY(exp)
-SEPARATRIX_UNARY(expm1)
-SEPARATRIX_UNARY(log)
-SEPARATRIX_UNARY(log1p)
-SEPARATRIX_UNARY(log2)
-SEPARATRIX_UNARY(log10)
-SEPARATRIX_UNARY(erf)
-SEPARATRIX_UNARY(erfc)
-#undef SEPARATRIX_UNARY
+#define SEPARATRIX_FUNCTION(name) SEPARATRIX_UNARY(name, #name, Operands, detail::CommonFloat<A>)
+SEPARATRIX_FUNCTION(floor)
+SEPARATRIX_FUNCTION(ceil)
+SEPARATRIX_FUNCTION(sqrt)
+SEPARATRIX_FUNCTION(sin)
+SEPARATRIX_FUNCTION(cos)
+SEPARATRIX_FUNCTION(tan)
+SEPARATRIX_FUNCTION(asin)
+SEPARATRIX_FUNCTION(acos)
+SEPARATRIX_FUNCTION(atan)
+SEPARATRIX_FUNCTION(sinh)
+SEPARATRIX_FUNCTION(cosh)
+SEPARATRIX_FUNCTION(tanh)
+SEPARATRIX_FUNCTION(asinh)
+SEPARATRIX_FUNCTION(acosh)
+SEPARATRIX_FUNCTION(atanh)
+SEPARATRIX_FUNCTION(exp)
+SEPARATRIX_FUNCTION(expm1)
+SEPARATRIX_FUNCTION(log)
+SEPARATRIX_FUNCTION(log1p)
+SEPARATRIX_FUNCTION(log2)
+SEPARATRIX_FUNCTION(log10)
+SEPARATRIX_FUNCTION(erf)
+SEPARATRIX_FUNCTION(erfc)
+#undef SEPARATRIX_FUNCTION
 
-// clang-format off
-template <class Y, class X> requires detail::Operands<Y, X>
-auto atan2(const Y& y, const X& x) { return detail::record<"atan2", detail::FloatOr<detail::Common<Y, X>>>(y, x); }
-
-template <class X, class Y> requires detail::Operands<X, Y>
-auto fmod(const X& x, const Y& y) { return detail::record<"fmod", detail::FloatOr<detail::Common<X, Y>>>(x, y); }
+SEPARATRIX_UNARY(abs, "magnitude", Operands, detail::CommonNumber<A>)
+SEPARATRIX_BINARY(atan2, "atan2", Operands, detail::CommonFloat<A, B>)
+SEPARATRIX_BINARY(fmod, "fmod", Operands, detail::CommonFloat<A, B>)
 
 /// NaN if either is, unlike std::fmin and std::fmax.
-template <class A, class B> requires detail::Operands<A, B>
-auto min(const A& a, const B& b) { return detail::record<"min", detail::CommonNumber<A, B>>(a, b); }
-template <class A, class B> requires detail::Operands<A, B>
-auto max(const A& a, const B& b) { return detail::record<"max", detail::CommonNumber<A, B>>(a, b); }
+SEPARATRIX_BINARY(min, "min", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_BINARY(max, "max", Operands, detail::CommonNumber<A, B>)
 
 /// An exponent of integer type becomes part of the kernel, and up to 16 in size it becomes multiplications.
-template <class X, class Y> requires detail::Operands<X, Y>
-auto pow(const X& x, const Y& y) {
-  using T = detail::FloatOr<detail::Common<X, Y>>;
-  if constexpr (std::is_integral_v<Y>) {
-    return Expr<T>(detail::integer_power(Expr<T>(x).term(), static_cast<long long>(y)));
+template <class X, class Y>
+auto pow(X&& x, Y&& y) requires(detail::Operands<X, Y>) {
+  using T = detail::CommonFloat<X, Y>;
+  if constexpr (std::is_integral_v<std::remove_cvref_t<Y>>) {
+    return Expr<T>(detail::integer_power(detail::term_as<T>(std::forward<X>(x)), static_cast<long long>(y)));
   } else {
-    return detail::record<"pow", T>(x, y);
+    return detail::record<"pow", T>(std::forward<X>(x), std::forward<Y>(y));
   }
 }
-// clang-format on
 
 }  // namespace separatrix

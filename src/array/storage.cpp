@@ -34,6 +34,10 @@ void download(const Storage& storage, void* values) {
                                                    array::bytes_of(storage));
 }
 
+void require_size(std::string_view operation, std::size_t a, std::size_t b) {
+  if (a != b) refuse("{}: sizes differ ({} and {})", operation, a, b);
+}
+
 Device device_of(const Storage& storage) {
   if (!storage.allocation) refuse("this array was never assigned, so it is on no device");
   return Access::device(storage.allocation->context());

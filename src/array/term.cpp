@@ -3,21 +3,11 @@
 #include <cstring>
 
 namespace separatrix {
-
-std::optional<array::Extent> array::merge(const std::optional<Extent>& a, const std::optional<Extent>& b,
-                                          std::string_view operation) {
-  if (!a || !b) return a ? a : b;
-  if (a->context != b->context) {
-    refuse("{}: the arrays are on different devices ({} and {})", operation, a->context->info().name,
-           b->context->info().name);
-  }
-  if (a->size != b->size) refuse("{}: sizes differ ({} and {})", operation, a->size, b->size);
-  return a;
-}
-
-namespace detail {
 namespace {
 
+using detail::Term;
+using detail::TermNode;
+using detail::Terms;
 using Kind = TermNode::Kind;
 
 std::string_view as_written(ir::Op op) {
@@ -25,7 +15,7 @@ std::string_view as_written(ir::Op op) {
     case ir::Op::Add: return "a + b";
     case ir::Op::Subtract: return "a - b";
     case ir::Op::Multiply: return "a * b";
-    case ir::Op::Divide: return "a / b";
+    case ir::Op::Quotient: return "a / b";
     default: return describe(op).name;
   }
 }
@@ -35,42 +25,88 @@ const TermNode& assigned(const Term& term, std::string_view operation) {
   return *term;
 }
 
-Term operation(ir::Op op, std::initializer_list<Term> operands, std::optional<ir::Type> type = {}) {
+std::optional<array::Extent> merge_all(std::span<const Term> terms, std::string_view operation) {
+  std::optional<array::Extent> extent;
+  for (const Term& term : terms) extent = array::merge(extent, assigned(term, operation).extent, operation);
+  return extent;
+}
+
+Term operation(ir::Op op, std::array<Term, 3> operands, std::optional<ir::Type> type = {}) {
   auto node = std::make_shared<TermNode>(Kind::Operation, ir::Type::Bool);
   node->op = op;
-  for (std::size_t position = 0; const Term& operand : operands) {
-    node->extent = array::merge(node->extent, assigned(operand, as_written(op)).extent, as_written(op));
-    node->operands.at(position++) = operand;
-    if (describe(op).signature != ir::Signature::Comparison) node->type = type.value_or(operand->type);
-  }
+  node->arity = static_cast<std::uint8_t>(describe(op).arity);
+  node->operands = std::move(operands);
+  node->extent = merge_all(node->children(), as_written(op));
+  if (describe(op).signature != ir::Signature::Comparison)
+    node->type = type.value_or(node->children().back()->type);
   return node;
+}
+
+Terms region(Kind kind, std::initializer_list<Terms> groups) {
+  const Terms& initial = *groups.begin();
+  auto node = std::make_shared<TermNode>(kind, ir::Type::Bool);
+  node->bits = initial.size();
+  for (const Terms& group : groups) node->parts.insert(node->parts.end(), group.begin(), group.end());
+  node->extent = merge_all(node->parts, kind == Kind::Loop ? "loop" : "branch");
+  Terms results;
+  for (const Term& value : initial) {
+    auto result = std::make_shared<TermNode>(Kind::Result, value->type);
+    result->bits = results.size();
+    result->arity = 1;
+    result->operands[0] = node;
+    result->extent = node->extent;
+    results.push_back(std::move(result));
+  }
+  return results;
 }
 
 }  // namespace
 
-TermNode::~TermNode() {
-  std::vector<Term> orphans;
-  const auto adopt = [&](const TermNode& parent) {
-    for (Term& operand : parent.operands) {
-      Term released = std::move(operand);
-      if (released.use_count() == 1 && released->operands[0]) orphans.push_back(std::move(released));
-    }
-  };
-  adopt(*this);
-  while (!orphans.empty()) {
-    const Term last = std::move(orphans.back());
-    orphans.pop_back();
-    adopt(*last);
+std::optional<array::Extent> array::merge(const std::optional<Extent>& a, const std::optional<Extent>& b,
+                                          std::string_view operation) {
+  if (!a || !b) return a ? a : b;
+  if (a->context != b->context) {
+    refuse("{}: the arrays are on different devices ({} and {})", operation, a->context->info().name,
+           b->context->info().name);
   }
+  detail::require_size(operation, a->size, b->size);
+  return a;
+}
+
+array::Extent array::extent_of(std::span<const Term> terms, std::string_view operation) {
+  const std::optional<Extent> extent = merge_all(terms, operation);
+  if (!extent) refuse("{}: the expression reads no array, so it has no size or device", operation);
+  return *extent;
+}
+
+namespace detail {
+
+// Shallow terms are the common case, and recursion takes those apart without allocating.
+TermNode::~TermNode() {
+  constexpr int deepest_recursion = 32;
+  thread_local int depth = 0;
+  thread_local Terms* postponed = nullptr;
+  if (children().empty()) return;
+  if (depth >= deepest_recursion) {
+    for (Term& child : children()) postponed->push_back(std::move(child));
+    return;
+  }
+  Terms later;
+  if (depth++ == 0) postponed = &later;
+  for (Term& child : children()) child.reset();
+  while (!later.empty()) {
+    const Term last = std::move(later.back());
+    later.pop_back();
+  }
+  if (--depth == 0) postponed = nullptr;
 }
 
 Term scalar(ElementType type, const void* value) {
   // Kernels take no bool arguments.
-  if (type == ElementType::Bool)
-    return convert(literal(ElementType::Int32, *static_cast<const bool*>(value) ? 1 : 0), type);
-  auto node = std::make_shared<TermNode>(Kind::Scalar, array::ir_type(type));
+  const bool is_bool = type == ElementType::Bool;
+  auto node = std::make_shared<TermNode>(Kind::Scalar, is_bool ? ir::Type::U8 : array::ir_type(type));
   std::memcpy(&node->bits, value, size_of(node->type));
-  return node;
+  return convert(std::move(node), type);
 }
 
 Term literal(ElementType type, double value) {
@@ -86,13 +122,21 @@ Term read(const Storage& storage) {
   return node;
 }
 
+Term indices(const Device& device, std::size_t count) {
+  constexpr std::size_t most = std::size_t{1} << 62;
+  if (count > most) refuse("indices: {} elements are more than the limit of 2^62", count);
+  auto node = std::make_shared<TermNode>(Kind::Index, ir::Type::I64);
+  node->extent = {&Access::context(device), count};
+  return node;
+}
+
 Term placeholder(ElementType type) {
   return std::make_shared<TermNode>(Kind::Placeholder, array::ir_type(type));
 }
 
-Term convert(const Term& term, ElementType type) {
+Term convert(Term term, ElementType type) {
   if (!term || term->type == array::ir_type(type)) return term;
-  return operation(ir::Op::Convert, {term}, array::ir_type(type));
+  return operation(ir::Op::Convert, {std::move(term)}, array::ir_type(type));
 }
 
 Term integer_power(const Term& base, long long exponent) {
@@ -112,8 +156,21 @@ Term integer_power(const Term& base, long long exponent) {
 
 int operation_code(const char* name) { return static_cast<int>(ir::find_operation(name).op); }
 
-Term apply(int code, std::initializer_list<Term> operands) {
-  return operation(static_cast<ir::Op>(code), operands);
+Term apply(int code, Term a, Term b, Term c) {
+  return operation(static_cast<ir::Op>(code), {std::move(a), std::move(b), std::move(c)});
+}
+
+Terms loop(const Terms& initial, const Terms& carried, const Term& condition, const Terms& updates) {
+  return region(Kind::Loop, {initial, carried, {condition}, updates});
+}
+
+// The IR's branches have one arm, so this is two of them.
+Terms branch(const Term& condition, const Terms& if_true, const Terms& if_false) {
+  Terms unset;
+  for (const Term& value : if_true)
+    unset.push_back(literal(array::element_type(assigned(value, "branch").type), 0));
+  const Terms first = region(Kind::Branch, {unset, {condition}, if_true});
+  return region(Kind::Branch, {first, {operation(ir::Op::Not, {condition})}, if_false});
 }
 
 }  // namespace detail

@@ -5,31 +5,61 @@
 #include <vector>
 
 #include "array/term.hpp"
-#include "ir/builder.hpp"
+#include "ir/graph.hpp"
 
 namespace separatrix::array {
 
 using detail::Term;
 
-/// Recorded terms, as a function of the IR. Its inputs are the placeholders and then the leaves: the scalars
-/// and arrays that the terms read.
+/// A scalar, an array or the index. Different scalars are different leaves, whatever their values.
+struct Leaf {
+  const detail::TermNode* term;
+  /// How many references to an array's memory would go if the traced terms did.
+  int private_references = 0;
+};
+
+/// Recorded terms in order of evaluation. Making one is cheap, since every assignment does it to find its
+/// kernel; the graph is built only on a miss. The terms must outlive it.
 class Trace {
  public:
-  Trace(std::span<const Term> outputs, std::span<const Term> placeholders);
+  explicit Trace(std::span<const Term> outputs, std::span<const Term> placeholders = {});
 
-  const ir::Graph& function() const { return function_; }
+  /// Its inputs are the placeholders and then the leaves.
+  ir::Graph function() const;
 
   /// Equal for traces that differ only in the values of their leaves.
-  std::string key() const;
+  std::string_view key() const;
 
-  /// Adds the leaves to a kernel's parameters, and returns their values at the kernel's index.
-  ir::Values declare_leaves(ir::Builder& kernel) const;
-  /// Adds the matching arguments.
-  void pass_leaves(exec::Arguments& arguments) const;
+  const std::vector<Leaf>& leaves() const { return leaves_; }
+
+  /// One entry of the list. It has no padding, so that its bytes can be the key.
+  struct Step {
+    enum class Kind : std::uint16_t {
+      Operation,
+      Literal,
+      Input,
+      Carry,
+      Loop,
+      Branch,
+      While,
+      Update,
+      End,
+      Result,
+      Output
+    };
+
+    Kind kind;
+    ir::Type type = ir::Type::Bool;
+    ir::Op op = ir::Op::Constant;
+    /// Earlier steps.
+    std::array<std::uint32_t, 3> operands = {};
+    /// A literal's bits, an input's TermNode::Kind, or which result.
+    ir::Bits payload = 0;
+  };
 
  private:
-  ir::Graph function_;
-  std::vector<Term> leaves_;
+  std::vector<Step> steps_;
+  std::vector<Leaf> leaves_;
 };
 
 }  // namespace separatrix::array

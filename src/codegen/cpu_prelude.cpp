@@ -9,7 +9,8 @@ namespace {
 
 using ir::Type;
 
-constexpr std::string_view scalars = R"(typedef int i32;
+constexpr std::string_view scalars = R"(typedef unsigned char u8;
+typedef int i32;
 typedef unsigned u32;
 typedef long long i64;
 typedef unsigned long long u64;
@@ -38,10 +39,10 @@ INLINE void atomic_min(i32* target, i32 value) {
 }
 
 #define VECTOR(T) typedef T T##v __attribute__((vector_size(LANES * sizeof(T))));
-VECTOR(i32) VECTOR(u32) VECTOR(i64) VECTOR(u64) VECTOR(f32) VECTOR(f64)
+VECTOR(u8) VECTOR(i32) VECTOR(u32) VECTOR(i64) VECTOR(u64) VECTOR(f32) VECTOR(f64)
 )";
 
-// T is the element type and I the signed integer of its size. Inactive lanes touch no memory and load zero.
+// T is the element type and I the unsigned integer of its size. Inactive lanes touch no memory and load zero.
 constexpr std::string_view vectors = R"(
 #define all(m) (!any(~(m)))
 #define splat_mask(x) (-(lane_int)(x) - (mask){0})
@@ -58,14 +59,14 @@ constexpr std::string_view vectors = R"(
     return x; \
   } \
   OUT_OF_LINE void scatter_##T(mask m, T* p, i64v at, T##v x) { EACH_LANE if (m[lane]) p[at[lane]] = x[lane]; } \
-  OUT_OF_LINE T##v load_##T(mask m, const T* p) { \
-    if (!all(m)) return gather_##T(m, p, lane_numbers); \
+  ACCESS T##v load_##T(mask m, const T* p) { \
+    if (__builtin_expect(!all(m), 0)) return gather_##T(m, p, lane_numbers); \
     T##v x; \
     __builtin_memcpy(&x, p, sizeof x); \
     return x; \
   } \
-  OUT_OF_LINE void store_##T(mask m, T* p, T##v x) { \
-    if (all(m)) __builtin_memcpy(p, &x, sizeof x); \
+  ACCESS void store_##T(mask m, T* p, T##v x) { \
+    if (__builtin_expect(all(m), 1)) __builtin_memcpy(p, &x, sizeof x); \
     else scatter_##T(m, p, lane_numbers, x); \
   } \
   OUT_OF_LINE T least_##T(mask m, T##v x, T least) { \
@@ -139,9 +140,10 @@ INLINE bool any(mask m) {{ {4} }}
 {5})",
                                  schedule.lanes, scalars, 8 * schedule.vector_bytes / schedule.lanes,
                                  fmt::join(lane_numbers, ", "), any_lane(schedule.vector_bytes), vectors);
-  for (const Type type : {Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64}) {
+  text += fmt::format("#define ACCESS {}\n", schedule.inlines_memory_access ? "INLINE" : "OUT_OF_LINE");
+  for (const Type type : {Type::U8, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64}) {
     if (!kernel.uses(type)) continue;
-    text += fmt::format("FOR_NUMBERS({}, {})\n", name_of(type), name_of(signed_like(type)));
+    text += fmt::format("FOR_NUMBERS({}, {})\n", name_of(type), name_of(unsigned_like(type)));
     if (is_float(type)) text += float_helpers(type, schedule);
   }
   text += '\n' + callee_definitions(kernel, "OUT_OF_LINE");

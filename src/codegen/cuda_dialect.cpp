@@ -4,7 +4,8 @@
 namespace separatrix::codegen {
 namespace {
 
-constexpr std::string_view prelude = R"(typedef int i32;
+constexpr std::string_view prelude = R"(typedef unsigned char u8;
+typedef int i32;
 typedef unsigned u32;
 typedef long long i64;
 typedef unsigned long long u64;

@@ -5,6 +5,7 @@ namespace separatrix::codegen {
 namespace {
 
 constexpr std::string_view prelude = R"(#pragma OPENCL FP_CONTRACT OFF
+typedef uchar u8;
 typedef int i32;
 typedef uint u32;
 typedef long i64;

@@ -101,7 +101,7 @@ std::string Printer::arithmetic(const Node& node, const std::vector<std::string>
                    : fmt::format("{} << {}", x[0], by);
     }
     default:
-      if (wraps && describe(node.op).signature == Signature::Number) {
+      if (wraps && describe(node.op).signature == Signature::Number && node.op != Op::Divide) {
         return fmt::format("({0})({1}{2} {3} {1}{4})", type, wrapping, x[0], infix(node.op), x[1]);
       }
       return fmt::format("{} {} {}", x[0], infix(node.op), x[1]);

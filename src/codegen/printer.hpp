@@ -11,7 +11,7 @@
 namespace separatrix::codegen {
 
 /// Prints a graph's statements for one lane, in the subset that C, CUDA and OpenCL C share. A dialect
-/// supplies the types (i32 to f64), as_f32, as_f64, bits_f32, bits_f64 and atomic_min, and wraps the
+/// supplies the types (u8 and i32 to f64), as_f32, as_f64, bits_f32, bits_f64 and atomic_min, and wraps the
 /// statements in a function.
 class Printer {
  public:

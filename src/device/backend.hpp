@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -38,6 +39,29 @@ class Program {
   virtual void launch(const Launch& launch) = 0;
 };
 
+struct Grid {
+  std::array<std::size_t, 3> blocks;
+  std::array<std::size_t, 3> threads;
+};
+
+/// A number, or the bits of a Handle.
+struct UserArgument {
+  ir::Bits bits;
+  std::size_t bytes;
+};
+
+/// A kernel that a user wrote in the back end's own language.
+class UserProgram {
+ public:
+  UserProgram() = default;
+  UserProgram(const UserProgram&) = delete;
+  UserProgram& operator=(const UserProgram&) = delete;
+  virtual ~UserProgram() = default;
+
+  virtual void launch(const Grid& grid, std::span<const UserArgument> arguments) = 0;
+  virtual std::size_t largest_block() const = 0;
+};
+
 /// One open device. Any thread may call it. Work runs in the order it was queued, and may still be running
 /// when a call returns; but host memory is never touched after the call that was given it. No size or range
 /// is empty.
@@ -64,6 +88,11 @@ class Backend {
   virtual std::string toolchain() const = 0;
   virtual std::string compile(const std::string& source) = 0;
   virtual std::unique_ptr<Program> load(const ir::Graph& kernel, const std::string& binary) = 0;
+
+  virtual bool runs_user_source() const { return false; }
+  virtual std::unique_ptr<UserProgram> load_user(const std::string& /*binary*/, const std::string& /*name*/) {
+    internal_error("this back end runs no user source");
+  }
 
   /// A low estimate of additions a second, over the whole device.
   virtual double speed(ir::Type type) const = 0;

@@ -6,6 +6,25 @@
 
 namespace separatrix::device {
 
+template <class Load>
+auto KernelCache::load_or_compile(const std::string& source, const Load& load) {
+  const std::string key = backend_.toolchain() + '\0' + source;
+  if (const std::optional<std::string> stored = disk_.find(key)) {
+    try {
+      auto program = load(*stored);
+      ++statistics_.read_from_disk;
+      return program;
+    } catch (const Error&) {
+      // The driver no longer takes this binary, which is one more kind of miss.
+    }
+  }
+  const std::string binary = backend_.compile(source);
+  auto program = load(binary);
+  ++statistics_.compiled;
+  disk_.store(key, binary);
+  return program;
+}
+
 std::shared_ptr<const Kernel> KernelCache::get(const std::string& key,
                                                const std::function<ir::Graph()>& build) {
   const std::lock_guard lock(mutex_);
@@ -22,32 +41,20 @@ std::shared_ptr<const Kernel> KernelCache::get(const std::string& key,
   }
   const Stopwatch stopwatch;
   const ir::Graph graph = build();
-  auto kernel = std::make_shared<const Kernel>(
-      Kernel{load_or_compile(graph), graph.inputs.size(), plan::hot_loop_cost(graph)});
+  const auto load = [&](const std::string& binary) { return backend_.load(graph, binary); };
+  std::unique_ptr<Program> program =
+      backend_.toolchain().empty() ? load({}) : load_or_compile(backend_.source(graph), load);
+  auto kernel = std::make_shared<const Kernel>(Kernel{std::move(program), graph.inputs.size(),
+                                                      plan::hot_loop_cost(graph),
+                                                      fmt::format("{} #{}", graph.name, ++built_)});
   entries_[key] = {kernel, ++clock_};
   statistics_.seconds += stopwatch.seconds();
   return kernel;
 }
 
-std::unique_ptr<Program> KernelCache::load_or_compile(const ir::Graph& kernel) {
-  const std::string toolchain = backend_.toolchain();
-  if (toolchain.empty()) return backend_.load(kernel, {});
-  const std::string source = backend_.source(kernel);
-  const std::string key = toolchain + '\0' + source;
-  if (const std::optional<std::string> stored = disk_.find(key)) {
-    try {
-      std::unique_ptr<Program> program = backend_.load(kernel, *stored);
-      ++statistics_.read_from_disk;
-      return program;
-    } catch (const Error&) {
-      // The driver no longer takes this binary, which is one more kind of miss.
-    }
-  }
-  const std::string binary = backend_.compile(source);
-  std::unique_ptr<Program> program = backend_.load(kernel, binary);
-  ++statistics_.compiled;
-  disk_.store(key, binary);
-  return program;
+std::unique_ptr<UserProgram> KernelCache::user_program(const std::string& source, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return load_or_compile(source, [&](const std::string& binary) { return backend_.load_user(binary, name); });
 }
 
 CompileStatistics KernelCache::statistics() const {

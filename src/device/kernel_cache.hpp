@@ -17,6 +17,8 @@ struct Kernel {
   /// Inputs past this count go in one more buffer; see plan::lower.
   std::size_t direct_inputs;
   plan::Cost cost;
+  /// Its kind, and a number that tells it from others of that kind.
+  std::string name = {};
 };
 
 struct CompileStatistics {
@@ -35,10 +37,14 @@ class KernelCache {
   /// `key` must determine the lowered kernel that `build` returns, which runs only on a miss.
   std::shared_ptr<const Kernel> get(const std::string& key, const std::function<ir::Graph()>& build);
 
+  /// Kept on disk alone: in memory, it belongs to the user's Kernel.
+  std::unique_ptr<UserProgram> user_program(const std::string& source, const std::string& name);
+
   CompileStatistics statistics() const;
 
  private:
-  std::unique_ptr<Program> load_or_compile(const ir::Graph& kernel);
+  template <class Load>
+  auto load_or_compile(const std::string& source, const Load& load);
 
   struct Entry {
     std::shared_ptr<const Kernel> kernel;
@@ -50,6 +56,7 @@ class KernelCache {
   mutable std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::uint64_t clock_ = 0;
+  std::uint64_t built_ = 0;
   CompileStatistics statistics_;
 };
 

@@ -1,6 +1,7 @@
 #include "exec/context.hpp"
 
 #include "base/process.hpp"
+#include "base/stopwatch.hpp"
 #include "plan/lower.hpp"
 
 namespace separatrix::exec {
@@ -40,7 +41,7 @@ std::shared_ptr<const device::Kernel> Context::kernel(const std::string& key,
 }
 
 void Context::launch(const device::Kernel& kernel, const Arguments& arguments, std::int64_t first,
-                     std::int64_t end) {
+                     std::int64_t end, std::size_t bytes) {
   if (first >= end) return;
   std::vector<device::Handle> handles;
   handles.reserve(arguments.buffers.size() + 1);
@@ -53,7 +54,27 @@ void Context::launch(const device::Kernel& kernel, const Arguments& arguments, s
     backend().upload(overflow->at(), rest.data(), rest.size_bytes());
     handles.push_back(overflow->at().handle);
   }
-  kernel.program->launch({handles, inputs.first(kernel.direct_inputs), first, end});
+  const device::Launch launch = {handles, inputs.first(kernel.direct_inputs), first, end};
+  profiled(kernel.name, bytes, [&] { kernel.program->launch(launch); });
+}
+
+void Context::profiled(const std::string& name, std::size_t bytes, const std::function<void()>& launch) {
+  backend();
+  std::unique_lock lock(profile_mutex_);
+  const std::shared_ptr<Profile> profile = profile_;
+  lock.unlock();
+  if (!profile) return launch();
+  backend().finish();
+  const Stopwatch stopwatch;
+  launch();
+  backend().finish();
+  profile->add(name, stopwatch.seconds(), static_cast<double>(bytes));
+}
+
+void Context::set_profile(std::shared_ptr<Profile> profile) {
+  const std::lock_guard lock(profile_mutex_);
+  if (profile && profile_) refuse("{} already has a Profiler", info_.name);
+  profile_ = std::move(profile);
 }
 
 Allocation::Allocation(Context& context, std::size_t count, std::size_t element_bytes)

@@ -9,6 +9,7 @@
 #include "device/backend.hpp"
 #include "device/kernel_cache.hpp"
 #include "device/memory_pool.hpp"
+#include "exec/profile.hpp"
 
 namespace separatrix::exec {
 
@@ -38,9 +39,19 @@ class Context {
   /// `key` must determine the kernel that `build` returns, which runs only on a miss.
   std::shared_ptr<const device::Kernel> kernel(const std::string& key,
                                                const std::function<ir::Graph()>& build);
+  std::unique_ptr<device::UserProgram> user_program(const std::string& source, const std::string& name) {
+    return kernels_.user_program(source, name);
+  }
   device::CompileStatistics compile_statistics() const { return kernels_.statistics(); }
 
-  void launch(const device::Kernel& kernel, const Arguments& arguments, std::int64_t first, std::int64_t end);
+  /// `bytes` is how much it reads and writes, for the profiler.
+  void launch(const device::Kernel& kernel, const Arguments& arguments, std::int64_t first, std::int64_t end,
+              std::size_t bytes);
+
+  /// Calls `launch`, and times it if there is a profiler.
+  void profiled(const std::string& name, std::size_t bytes, const std::function<void()>& launch);
+  /// Null ends profiling.
+  void set_profile(std::shared_ptr<Profile> profile);
 
  private:
   friend Allocation;
@@ -51,6 +62,8 @@ class Context {
   device::MemoryPool pool_;
   device::KernelCache kernels_;
   unsigned generation_;
+  std::mutex profile_mutex_;
+  std::shared_ptr<Profile> profile_;
 };
 
 /// Device memory that returns to the pool with its last owner.

@@ -17,10 +17,10 @@ Type result_type(const Operation& operation, std::span<const Value> operands, st
     return result;
   };
   switch (operation.signature) {
-    case Signature::Number: return giving(type, type != Type::Bool);
+    case Signature::Number: return giving(type, size_of(type) > 1);
     case Signature::Float: return giving(type, is_float(type));
-    case Signature::Integer: return giving(type, is_integer(type));
-    case Signature::Logic: return giving(type, !is_float(type));
+    case Signature::Integer: return giving(type, is_integer(type) && type != Type::U8);
+    case Signature::Logic: return giving(type, !is_float(type) && type != Type::U8);
     case Signature::Comparison: return giving(Type::Bool, type != Type::Bool);
     case Signature::Choice: return giving(type, operands[0].type() == Type::Bool);
     case Signature::Conversion: {

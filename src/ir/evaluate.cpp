@@ -69,14 +69,17 @@ Evaluator number(Op op) {
 template <std::integral T>
 Evaluator number(Op op) {
   if (describe(op).signature == Signature::Logic) return logic<T>(op);
-  if constexpr (std::is_same_v<T, bool>) {
-    internal_error("arithmetic on bools");
+  if constexpr (sizeof(T) == 1) {
+    internal_error("arithmetic on bools or bytes");
   } else {
     using Wrapping = std::make_unsigned_t<T>;
     static constexpr T count_mask = 8 * sizeof(T) - 1;
     if (op == Op::ShiftLeft)
       return over<T>([](T x, T n) { return static_cast<Wrapping>(x) << (n & count_mask); });
     if (op == Op::ShiftRight) return over<T>([](T x, T n) { return x >> (n & count_mask); });
+    if (op == Op::Divide) {
+      return over<T>([](T x, T y) { return y == 0 || (std::is_signed_v<T> && y == T(-1)) ? x : x / y; });
+    }
     return arithmetic<Wrapping>(op);
   }
 }

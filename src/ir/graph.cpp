@@ -7,18 +7,6 @@
 namespace separatrix::ir {
 namespace {
 
-template <class T>
-void append(std::string& bytes, const T& value) {
-  static_assert(std::has_unique_object_representations_v<T>);
-  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-template <class T>
-void append(std::string& bytes, const std::vector<T>& values) {
-  append(bytes, values.size());
-  for (const T& value : values) append(bytes, value);
-}
-
 std::string operand_text(const Graph& graph, Id id) {
   const Node& node = graph[id];
   switch (node.op) {
@@ -63,30 +51,6 @@ bool Graph::uses(Type type) const {
          std::any_of(buffers.begin(), buffers.end(),
                      [&](const Buffer& buffer) { return buffer.type == type; }) ||
          std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.type == type; });
-}
-
-std::string fingerprint(const Graph& graph) {
-  std::string bytes = graph.name + '\0';
-  append(bytes, graph.nodes.size());
-  for (const Node& node : graph.nodes) {
-    append(bytes, node.op);
-    append(bytes, node.type);
-    append(bytes, node.slots);
-    append(bytes, node.payload);
-  }
-  append(bytes, graph.regions.size());
-  for (const Region& region : graph.regions) {
-    append(bytes, region.is_hot);
-    append(bytes, region.condition);
-    append(bytes, region.body);
-    append(bytes, region.carries);
-    append(bytes, region.updates);
-  }
-  append(bytes, graph.inputs);
-  append(bytes, graph.outputs);
-  append(bytes, graph.buffers);
-  for (const auto& callee : graph.callees) bytes += callee->name + '\0';
-  return bytes;
 }
 
 std::string to_text(const Graph& graph) {

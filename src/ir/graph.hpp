@@ -72,9 +72,6 @@ struct Graph {
   bool uses(Type type) const;
 };
 
-/// Bytes that are equal exactly when two graphs are.
-std::string fingerprint(const Graph& graph);
-
 /// A listing for people.
 std::string to_text(const Graph& graph);
 

@@ -10,13 +10,19 @@ namespace {
 using enum Signature;
 
 template <Value (*Define)(Value)>
-constexpr Operation unary(Op op, std::string_view name) {
-  return {op, name, 1, Float, 0, [](std::span<const Value> x, Type) { return Define(x[0]); }};
+constexpr Operation unary(Op op, std::string_view name, Signature signature = Float) {
+  return {op, name, 1, signature, 0, [](std::span<const Value> x, Type) { return Define(x[0]); }};
 }
 
 template <Value (*Define)(Value, Value)>
 constexpr Operation binary(Op op, std::string_view name, Signature signature) {
   return {op, name, 2, signature, 0, [](std::span<const Value> x, Type) { return Define(x[0], x[1]); }};
+}
+
+template <std::size_t Half>
+constexpr Operation philox(Op op, std::string_view name) {
+  return {op,      name, 3,
+          Integer, 0,    [](std::span<const Value> x, Type) { return math::philox(x[0], x[1], x[2], Half); }};
 }
 
 constexpr std::array table = {
@@ -35,7 +41,7 @@ constexpr std::array table = {
     Operation{Op::Add, "add", 2, Number, 1},
     Operation{Op::Subtract, "subtract", 2, Number, 1},
     Operation{Op::Multiply, "multiply", 2, Number, 1},
-    Operation{Op::Divide, "divide", 2, Float, 12},
+    Operation{Op::Divide, "divide", 2, Number, 12},
     Operation{Op::Negate, "negate", 1, Number, 0},
     Operation{Op::Abs, "abs", 1, Float, 1},
     Operation{Op::Sqrt, "sqrt", 1, Float, 16},
@@ -56,6 +62,9 @@ constexpr std::array table = {
     Operation{Op::Cast, "cast", 1, Conversion, 2},
     Operation{Op::Convert, "convert", 1, Conversion, 0,
               [](std::span<const Value> x, Type to) { return math::convert(x[0], to); }},
+    binary<math::quotient>(Op::Quotient, "quotient", Number),
+    binary<math::remainder>(Op::Remainder, "remainder", Integer),
+    unary<math::magnitude>(Op::Magnitude, "magnitude", Number),
     binary<math::min>(Op::Min, "min", Number),
     binary<math::max>(Op::Max, "max", Number),
     unary<math::ceil>(Op::Ceil, "ceil"),
@@ -82,6 +91,8 @@ constexpr std::array table = {
     binary<math::pow>(Op::Pow, "pow", Float),
     unary<math::erf>(Op::Erf, "erf"),
     unary<math::erfc>(Op::Erfc, "erfc"),
+    philox<0>(Op::PhiloxLow, "philox_low"),
+    philox<1>(Op::PhiloxHigh, "philox_high"),
 };
 
 constexpr bool rows_follow_the_enumeration() {

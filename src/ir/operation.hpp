@@ -38,7 +38,7 @@ enum class Op : std::uint8_t {
   Add,
   Subtract,
   Multiply,
-  Divide,
+  Divide,  ///< An integer divisor must be neither 0 nor a signed -1; Quotient sees to that.
   Negate,
   Abs,
   Sqrt,
@@ -60,6 +60,9 @@ enum class Op : std::uint8_t {
 
   // Composites, which are expanded into primitives before code is generated.
   Convert,
+  Quotient,
+  Remainder,
+  Magnitude,
   Min,
   Max,
   Ceil,
@@ -86,6 +89,8 @@ enum class Op : std::uint8_t {
   Pow,
   Erf,
   Erfc,
+  PhiloxLow,  ///< Of a u64 key, counter and stream.
+  PhiloxHigh,
 };
 
 /// Which operand types an operation takes, and what it gives.

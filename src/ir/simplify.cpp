@@ -49,7 +49,7 @@ Simpler multiply(Value a, Value b) {
 
 // Only a power of two has an exact reciprocal.
 Simpler divide(Value a, Value b) {
-  if (!b.constant()) return std::nullopt;
+  if (!b.constant() || !is_float(b.type())) return std::nullopt;
   const double divisor = decode(b.type(), *b.constant());
   int exponent = 0;
   const bool power_of_two = std::abs(std::frexp(divisor, &exponent)) == 0.5;

@@ -10,8 +10,8 @@
 
 namespace separatrix::ir {
 
-enum class Type : std::uint8_t { Bool, I32, U32, I64, U64, F32, F64 };
-inline constexpr std::size_t type_count = 7;
+/// U8 is for memory. It is converted, compared and selected, and widened for anything else.
+enum class Type : std::uint8_t { Bool, I32, U32, I64, U64, F32, F64, U8 };
 
 /// A value of any type: its representation, zero-extended.
 using Bits = std::uint64_t;
@@ -21,17 +21,19 @@ constexpr bool is_integer(Type type) { return type != Type::Bool && !is_float(ty
 constexpr bool is_signed_integer(Type type) { return type == Type::I32 || type == Type::I64; }
 
 constexpr std::size_t size_of(Type type) {
-  if (type == Type::Bool) return 1;
+  if (type == Type::Bool || type == Type::U8) return 1;
   return type == Type::I32 || type == Type::U32 || type == Type::F32 ? 4 : 8;
 }
 constexpr int bit_width(Type type) { return 8 * static_cast<int>(size_of(type)); }
-constexpr Type unsigned_like(Type type) { return size_of(type) == 8 ? Type::U64 : Type::U32; }
+constexpr Type unsigned_like(Type type) {
+  return size_of(type) == 8 ? Type::U64 : size_of(type) == 4 ? Type::U32 : Type::U8;
+}
 constexpr Type signed_like(Type type) { return size_of(type) == 8 ? Type::I64 : Type::I32; }
 
 template <class T>
 constexpr Bits to_bits(T value) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return value ? 1 : 0;
+  if constexpr (sizeof(T) == 1) {
+    return static_cast<Bits>(value);
   } else {
     return std::bit_cast<std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>(value);
   }
@@ -39,8 +41,8 @@ constexpr Bits to_bits(T value) {
 
 template <class T>
 constexpr T from_bits(Bits bits) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return bits != 0;
+  if constexpr (sizeof(T) == 1) {
+    return static_cast<T>(bits);
   } else {
     return std::bit_cast<T>(
         static_cast<std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>(bits));
@@ -58,6 +60,7 @@ decltype(auto) with_type(Type type, Visit&& visit) {
     case Type::U64: return visit(std::uint64_t{0});
     case Type::F32: return visit(0.0F);
     case Type::F64: return visit(0.0);
+    case Type::U8: return visit(std::uint8_t{0});
   }
   internal_error("unknown type");
 }
@@ -81,6 +84,7 @@ constexpr std::string_view name_of(Type type) {
     case Type::U64: return "u64";
     case Type::F32: return "f32";
     case Type::F64: return "f64";
+    case Type::U8: return "u8";
   }
   return "";
 }

@@ -1,5 +1,6 @@
 #include "ode/ensemble_run.hpp"
 
+#include "array/leaves.hpp"
 #include "base/stopwatch.hpp"
 #include "exec/pacer.hpp"
 #include "ode/drivers.hpp"
@@ -27,7 +28,10 @@ EnsembleRun::EnsembleRun(const Problem& problem)
   arguments_.inputs[layout::MaxSteps] = ir::to_bits(problem.max_steps);
   arguments_.inputs[layout::SaveCount] = problem.save_at.size;
   arguments_.inputs[layout::SaveTimesRise] = ir::to_bits(problem.save_times_rise);
-  problem.trace.pass_leaves(arguments_);
+  const std::size_t bytes =
+      pass_leaves(arguments_, problem.trace) +
+      2 * (array::bytes_of(reals_) + array::bytes_of(counts_) + array::bytes_of(statuses_));
+  bytes_per_member_ = bytes / std::max<std::size_t>(problem.extent.size, 1);
 }
 
 std::optional<double> EnsembleRun::launch(std::int64_t first, std::int64_t end, bool starts,
@@ -35,7 +39,8 @@ std::optional<double> EnsembleRun::launch(std::int64_t first, std::int64_t end, 
   arguments_.inputs[layout::IsFirstLaunch] = ir::to_bits(starts);
   arguments_.inputs[layout::Budget] = ir::to_bits(budget);
   array::fill_bytes(slowest_, 0x7f);  // More than any progress.
-  context_.launch(*kernel_, arguments_, first, end);
+  context_.launch(*kernel_, arguments_, first, end,
+                  bytes_per_member_ * static_cast<std::size_t>(end - first));
   std::int32_t slowest = 0;
   download(slowest_, &slowest);
   if (slowest > layout::progress_scale) return std::nullopt;

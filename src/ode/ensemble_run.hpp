@@ -30,6 +30,8 @@ class EnsembleRun {
   array::Storage saved_;
   array::Storage slowest_;
   exec::Arguments arguments_;
+  /// What a launch moves, apart from saves.
+  std::size_t bytes_per_member_ = 0;
   std::shared_ptr<const device::Kernel> kernel_;
 };
 

@@ -1,5 +1,6 @@
 #include "ode/frame.hpp"
 
+#include "array/leaves.hpp"
 #include "ir/notation.hpp"
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
@@ -39,7 +40,7 @@ Frame::Frame(ir::Builder& builder, const Problem& problem)
                    buffer != layout::SaveTimes);
   }
   while (inputs_.size() < layout::InputCount) inputs_.push_back(builder.input(Type::I64));
-  leaves_ = problem.trace.declare_leaves(builder);
+  leaves_ = array::LeafParameters(builder, problem.trace).at(builder.index());
 
   const Values entries = setting(Outputs::Interval);
   const Value from = entries[Outputs::From];

@@ -157,6 +157,7 @@ Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initia
           .states = states,
           .tableau = &find_tableau(options.method.name()),
           .trace = array::Trace(terms, placeholders),
+          .terms = terms,
           .has_dt = options.dt.term() != nullptr,
           .has_max_dt = options.max_dt.term() != nullptr,
           .max_steps = std::min(options.max_steps.value_or(default_steps), most_countable_steps(type)),

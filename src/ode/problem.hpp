@@ -19,6 +19,8 @@ struct Problem {
   const Tableau* tableau;
   /// Its placeholders are the states and the time. Its outputs are laid out as Outputs says.
   array::Trace trace;
+  /// Keeps alive what the trace points to.
+  detail::Terms terms;
   bool has_dt;
   bool has_max_dt;
   std::int64_t max_steps;

@@ -39,7 +39,12 @@ int copies_to_hide_latency(const Graph& kernel) {
 }  // namespace
 
 VectorSchedule schedule_vectors(const Graph& kernel, int vector_bytes) {
-  return {vector_bytes, vector_bytes / lane_bytes(kernel), copies_to_hide_latency(kernel)};
+  // A kernel with a hot loop touches memory only around it.
+  const bool streams =
+      std::none_of(kernel.regions.begin(), kernel.regions.end(), [](const Region& r) { return r.is_hot; });
+  constexpr std::size_t small = 1000;
+  return {vector_bytes, vector_bytes / lane_bytes(kernel), copies_to_hide_latency(kernel),
+          streams && kernel.nodes.size() < small};
 }
 
 }  // namespace separatrix::plan

@@ -9,6 +9,8 @@ struct VectorSchedule {
   int vector_bytes;
   int lanes;
   int copies;
+  /// Faster to run and slower to compile.
+  bool inlines_memory_access;
 
   int group() const { return lanes * copies; }
 };

@@ -14,7 +14,7 @@ TEST_P(RandomPrograms, AgreeWithTheInterpreterBitForBit) {
     const ir::Graph program = random_program(seed, seed % 3 == 0 ? ir::Type::F32 : ir::Type::F64);
     const device::Kernel plain{
         oracle.backend().load(expand_composites(program), {}), program.inputs.size(), {}};
-    const auto compiled = context().kernel(fingerprint(program), [&] { return ir::Graph(program); });
+    const auto compiled = context().kernel(to_text(program), [&] { return ir::Graph(program); });
     EXPECT_TRUE(same_bits(run_random_program(program, context(), *compiled),
                           run_random_program(program, oracle, plain)))
         << "seed " << seed;

@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 // A prime, so that the last vector and the last work-group are both partly filled.
-constexpr std::int64_t indices = 67;
+constexpr std::int64_t elements = 67;
 constexpr std::int64_t rows = 24;
 
 Bits random_value(std::mt19937_64& random, Type type) {
@@ -36,7 +36,7 @@ class Generator {
       targets_[type] = builder_.buffer(type, true);
       pool_.push_back(builder_.input(type));
       for (int row = 0; row < 2; ++row)
-        pool_.push_back(builder_.load(sources_[type], builder_.index() + row * indices));
+        pool_.push_back(builder_.load(sources_[type], builder_.index() + row * elements));
     }
     pool_.push_back(builder_.index() < 30);
     pool_.push_back(builder_.index() + 3);
@@ -65,13 +65,15 @@ class Generator {
 
   void store(Value value) {
     if (value.type() == Type::Bool) value = select(value, builder_.constant(Type::I32, 1), 2);
-    builder_.store(targets_[value.type()], builder_.index() + stores_[value.type()]++ % rows * indices,
+    builder_.store(targets_[value.type()], builder_.index() + stores_[value.type()]++ % rows * elements,
                    value);
   }
 
   Value conversion(Op op) {
     const Value x = pick(op == Op::Convert ? any_type() : number_type());
-    if (op != Op::Bitcast) return builder_.apply(Op::Convert, {x}, any_type());
+    if (op != Op::Bitcast)
+      return builder_.apply(Op::Convert, {below(4) == 0 ? builder_.apply(Op::Convert, {x}, Type::U8) : x},
+                            any_type());
     if (is_float(x.type())) return bits_of(select(is_nan(x), 1, x));  // NaN payloads are the device's own.
     return bitcast(x, size_of(x.type()) == 4         ? Type::F32
                       : numbers_.back() == Type::F64 ? Type::F64
@@ -79,9 +81,10 @@ class Generator {
   }
 
   Value operation() {
-    const auto last = static_cast<std::size_t>(below(12) == 0 ? operations().back().op : Op::Max);
+    const auto last = static_cast<std::size_t>(below(12) == 0 ? Op::Erfc : Op::Max);
     const auto first = static_cast<std::size_t>(Op::Add);
-    const Operation& chosen = operations()[first + below(last + 1 - first)];
+    const auto drawn = static_cast<Op>(first + below(last + 1 - first));
+    const Operation& chosen = describe(drawn == Op::Divide ? Op::Quotient : drawn);
     if (chosen.signature == Signature::Conversion) return conversion(chosen.op);
     const auto takes = [&](Type type) {
       if (chosen.signature == Signature::Float) return is_float(type);
@@ -152,7 +155,7 @@ Graph random_program(std::uint64_t seed, Type widest) { return Generator(seed, w
 
 std::vector<Bits> run_random_program(const Graph& program, exec::Context& context,
                                      const device::Kernel& kernel) {
-  constexpr std::size_t count = rows * indices;
+  constexpr std::size_t count = rows * elements;
   std::mt19937_64 random(1);
   std::vector<char> bytes(count * sizeof(Bits));
   exec::Arguments arguments;
@@ -166,7 +169,7 @@ std::vector<Bits> run_random_program(const Graph& program, exec::Context& contex
     arguments.buffers.push_back(context.allocate(count, size));
     context.backend().upload(arguments.buffers.back()->at(), bytes.data(), count * size);
   }
-  context.launch(kernel, arguments, 0, indices);
+  context.launch(kernel, arguments, 0, elements, 0);
 
   std::vector<Bits> contents;
   for (std::size_t buffer = 0; buffer < program.buffers.size(); ++buffer) {

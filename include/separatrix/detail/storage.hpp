@@ -15,7 +15,7 @@ class Allocation;
 
 namespace detail {
 
-enum class ElementType : std::uint8_t { Bool, Int32, UInt32, Int64, UInt64, Float, Double };
+enum class ElementType : std::uint8_t { Bool, Int32, UInt32, Int64, UInt64, Float, Double, UInt8 };
 
 template <class T>
 constexpr ElementType element_type() {
@@ -23,9 +23,11 @@ constexpr ElementType element_type() {
     return element_type<std::underlying_type_t<T>>();
   } else if constexpr (std::is_same_v<T, bool>) {
     return ElementType::Bool;
+  } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+    return ElementType::UInt8;
   } else {
     static_assert(std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8),
-                  "elements are float, double or integers of 32 or 64 bits");
+                  "elements are float, double, bool, std::uint8_t, or integers of 32 or 64 bits");
     if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? ElementType::Float : ElementType::Double;
     if (std::is_signed_v<T>) return sizeof(T) == 4 ? ElementType::Int32 : ElementType::Int64;
     return sizeof(T) == 4 ? ElementType::UInt32 : ElementType::UInt64;
@@ -42,6 +44,8 @@ struct Storage {
 
 Storage upload(const Device& device, ElementType type, const void* values, std::size_t count);
 void download(const Storage& storage, void* values);
+/// Throws, naming `operation`, if the two differ.
+void require_size(std::string_view operation, std::size_t a, std::size_t b);
 Device device_of(const Storage& storage);
 Storage linspace(const Device& device, ElementType type, double first, double last, std::size_t count);
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "codegen/source.hpp"
 #include "device/host_backend.hpp"
+#include "plan/cost.hpp"
 
 namespace separatrix::backends::cpu {
 namespace {
@@ -20,7 +21,11 @@ class CpuBackend : public device::HostBackend {
   std::string compile(const std::string& source) override { return compiler_.compile(source); }
 
   std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
-    return std::make_unique<Program>(binary, schedule(kernel).group());
+    constexpr std::size_t operations_worth_a_thread = 50'000;
+    const bool has_loops = plan::hot_loop_cost(kernel).work > 0;
+    const auto serial_limit =
+        static_cast<std::int64_t>(has_loops ? 0 : operations_worth_a_thread / kernel.nodes.size());
+    return std::make_unique<Program>(binary, schedule(kernel).group(), serial_limit);
   }
 
   double speed(ir::Type type) const override {

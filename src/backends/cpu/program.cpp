@@ -24,19 +24,21 @@ SharedLibrary load_from_memory(const Descriptor& file, const std::string& binary
 
 int thread_count() { return fork_generation() == 0 ? omp_get_max_threads() : 1; }
 
-Program::Program(const std::string& binary, int group)
+Program::Program(const std::string& binary, int group, std::int64_t serial_limit)
     : file_(memfd_create("separatrix-kernel", MFD_CLOEXEC)),
       library_(load_from_memory(file_, binary)),
       entry_(library_.function<Entry>(codegen::entry_point)),
-      group_(group) {}
+      group_(group),
+      serial_limit_(serial_limit) {}
 
 void Program::launch(const device::Launch& launch) {
   const std::int64_t groups = (launch.end - launch.first + group_ - 1) / group_;
-  const int threads = static_cast<int>(std::min<std::int64_t>(thread_count(), groups));
   const auto run = [&](std::int64_t first, std::int64_t end) {
     const DefaultFloatEnvironment ieee;
     entry_(launch.buffers.data(), launch.inputs.data(), first, end);
   };
+  if (launch.end - launch.first <= serial_limit_) return run(launch.first, launch.end);
+  const int threads = static_cast<int>(std::min<std::int64_t>(thread_count(), groups));
   if (threads == 1) return run(launch.first, launch.end);
 
   // Many chunks a thread, handed out on demand, because members differ in cost.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "base/file.hpp"
@@ -15,8 +14,9 @@ int thread_count();
 /// A compiled kernel, loaded from memory so that what was checksummed is what runs.
 class Program : public device::Program {
  public:
-  /// The kernel is most efficient on multiples of `group` indices.
-  Program(const std::string& binary, int group);
+  /// The kernel is most efficient on multiples of `group` indices. Up to `serial_limit` of them take less
+  /// time than waking other threads would.
+  Program(const std::string& binary, int group, std::int64_t serial_limit);
 
   void launch(const device::Launch& launch) override;
 
@@ -28,6 +28,7 @@ class Program : public device::Program {
   SharedLibrary library_;
   Entry* entry_;
   std::int64_t group_;
+  std::int64_t serial_limit_;
 };
 
 }  // namespace separatrix::backends::cpu

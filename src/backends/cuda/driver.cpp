@@ -1,11 +1,11 @@
 #include "backends/cuda/driver.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 
 #include "backends/cuda/api.hpp"
 #include "backends/cuda/nvrtc.hpp"
+#include "backends/cuda/program.hpp"
 #include "codegen/source.hpp"
 
 namespace separatrix::backends::cuda {
@@ -35,59 +35,6 @@ Nvrtc compiler_for(int device) {
               attribute(device, DeviceAttribute::MinorVersion),
           version / 1000};
 }
-
-struct Queue {
-  Object context = nullptr;
-  Object stream = nullptr;
-};
-
-class CudaProgram : public device::Program {
- public:
-  CudaProgram(Queue queue, const std::string& binary) : queue_(queue), module_(nullptr, Unload{queue}) {
-    const CurrentContext current(queue_.context);
-    Object module = nullptr;
-    check(api().load_module(&module, binary.c_str()), "loading a kernel");
-    module_.reset(module);
-    check(api().module_function(&function_, module, codegen::entry_point), "loading a kernel");
-    int largest = 0;
-    check(api().function_attribute(&largest, FunctionAttribute::LargestBlock, function_), "loading a kernel");
-    block_ = std::min(largest, 128);
-  }
-
-  void launch(const device::Launch& launch) override {
-    constexpr std::int64_t most_blocks = (1U << 31) - 1;
-    std::int64_t first = launch.first;
-    std::int64_t end = launch.end;
-    std::vector<const void*> arguments;
-    arguments.reserve(launch.buffers.size() + launch.inputs.size() + 2);
-    for (const Handle& buffer : launch.buffers) arguments.push_back(&buffer);
-    for (const ir::Bits& input : launch.inputs) arguments.push_back(&input);
-    arguments.insert(arguments.end(), {&first, &end});
-
-    const CurrentContext current(queue_.context);
-    for (; first < end; first += most_blocks * block_) {
-      const auto blocks = static_cast<unsigned>(std::min((end - first + block_ - 1) / block_, most_blocks));
-      check(api().launch(function_, blocks, 1, 1, static_cast<unsigned>(block_), 1, 1, 0, queue_.stream,
-                         const_cast<void**>(arguments.data()), nullptr),
-            "launching a kernel");
-    }
-  }
-
- private:
-  struct Unload {
-    Queue queue;
-    void operator()(Object module) const {
-      const CurrentContext current(queue.context);
-      api().synchronize(queue.stream);
-      api().unload_module(module);
-    }
-  };
-
-  Queue queue_;
-  std::unique_ptr<void, Unload> module_;
-  Object function_ = nullptr;
-  std::int64_t block_ = 0;
-};
 
 class CudaBackend : public device::Backend {
  public:
@@ -145,7 +92,14 @@ class CudaBackend : public device::Backend {
   std::string compile(const std::string& source) override { return compiler_.compile(source); }
 
   std::unique_ptr<device::Program> load(const ir::Graph& /*kernel*/, const std::string& binary) override {
-    return std::make_unique<CudaProgram>(queue_, binary);
+    return std::make_unique<Program>(queue_, binary, codegen::entry_point);
+  }
+
+  bool runs_user_source() const override { return true; }
+
+  std::unique_ptr<device::UserProgram> load_user(const std::string& binary,
+                                                 const std::string& name) override {
+    return std::make_unique<Program>(queue_, binary, name);
   }
 
   double speed(ir::Type type) const override { return type == ir::Type::F64 ? double_speed_ : single_speed_; }

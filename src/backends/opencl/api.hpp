@@ -129,4 +129,8 @@ std::string text(Query query, Subjects... subjects) {
   return value.substr(0, value.find('\0'));
 }
 
+inline bool is_gpu(Object device) {
+  return (number<Flags>(api().device_info, device, Property::DeviceType) & gpu_type) != 0;
+}
+
 }  // namespace separatrix::backends::opencl

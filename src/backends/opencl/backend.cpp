@@ -1,8 +1,8 @@
 #include "backends/opencl/backend.hpp"
 
 #include <algorithm>
-#include <mutex>
 
+#include "backends/opencl/program.hpp"
 #include "codegen/source.hpp"
 
 namespace separatrix::backends::opencl {
@@ -12,53 +12,6 @@ using device::Handle;
 using device::Place;
 
 constexpr Count blocking = 1;
-
-bool is_gpu(Object device) {
-  return (number<Flags>(api().device_info, device, Property::DeviceType) & gpu_type) != 0;
-}
-
-class OpenclProgram : public device::Program {
- public:
-  OpenclProgram(Object device, Object queue, Owned program, std::vector<ir::Type> inputs)
-      : queue_(queue),
-        program_(std::move(program)),
-        kernel_(create("loading a kernel", api().release_kernel, api().create_kernel, program_.get(),
-                       codegen::entry_point)),
-        inputs_(std::move(inputs)),
-        // A CPU runs a group on one thread, so small groups spread a small ensemble.
-        group_(std::clamp<std::size_t>(
-            number<std::size_t>(api().kernel_info, kernel_.get(), device, Property::LargestGroup), 1,
-            is_gpu(device) ? 128 : 16)) {}
-
-  void launch(const device::Launch& launch) override {
-    // Some drivers count work-items in 32 bits.
-    const auto most_items = static_cast<std::int64_t>(group_) << 23;
-    const std::lock_guard lock(arguments_);
-    Count position = 0;
-    for (const Handle& buffer : launch.buffers) set(position++, sizeof(Handle), &buffer);
-    for (std::size_t i = 0; i < inputs_.size(); ++i) set(position++, size_of(inputs_[i]), &launch.inputs[i]);
-    set(position + 1, sizeof launch.end, &launch.end);
-    for (std::int64_t first = launch.first; first < launch.end; first += most_items) {
-      set(position, sizeof first, &first);
-      const auto count = static_cast<std::size_t>(std::min(launch.end - first, most_items));
-      const std::size_t items = (count + group_ - 1) / group_ * group_;
-      check(api().launch(queue_, kernel_.get(), 1, nullptr, &items, &group_, 0, nullptr, nullptr),
-            "launching a kernel");
-    }
-  }
-
- private:
-  void set(Count position, std::size_t bytes, const void* value) {
-    check(api().set_argument(kernel_.get(), position, bytes, value), "passing an argument");
-  }
-
-  Object queue_;
-  Owned program_;
-  Owned kernel_;
-  std::vector<ir::Type> inputs_;
-  std::size_t group_;
-  std::mutex arguments_;
-};
 
 class OpenclBackend : public device::Backend {
  public:
@@ -135,11 +88,15 @@ class OpenclBackend : public device::Backend {
   }
 
   std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
-    const char* bytes = binary.data();
-    const std::size_t size = binary.size();
-    Owned program = build(create("loading a kernel", api().release_program, api().program_from_binary,
-                                 context_.get(), 1U, &device_, &size, &bytes, nullptr));
-    return std::make_unique<OpenclProgram>(device_, queue_.get(), std::move(program), kernel.inputs);
+    return std::make_unique<Program>(device_, queue_.get(), from_binary(binary), codegen::entry_point,
+                                     kernel.inputs);
+  }
+
+  bool runs_user_source() const override { return true; }
+
+  std::unique_ptr<device::UserProgram> load_user(const std::string& binary,
+                                                 const std::string& name) override {
+    return std::make_unique<Program>(device_, queue_.get(), from_binary(binary), name);
   }
 
   // OpenCL does not say how many lanes a unit has, and most GPUs have few for double precision.
@@ -149,6 +106,13 @@ class OpenclBackend : public device::Backend {
   }
 
  private:
+  Owned from_binary(const std::string& binary) {
+    const char* bytes = binary.data();
+    const std::size_t size = binary.size();
+    return build(create("loading a kernel", api().release_program, api().program_from_binary, context_.get(),
+                        1U, &device_, &size, &bytes, nullptr));
+  }
+
   Owned build(Owned program) {
     if (api().build(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr) != 0) {
       fail("OpenCL failed on a kernel:\n{}",

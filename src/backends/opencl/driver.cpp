@@ -46,7 +46,7 @@ DeviceInfo describe(Object device, std::size_t position) {
   if (number<Count>(query, device, Property::HasCompiler) == 0) return {name, model + " has no compiler"};
   return {.name = name,
           .description = model,
-          .is_gpu = (number<Flags>(query, device, Property::DeviceType) & gpu_type) != 0,
+          .is_gpu = is_gpu(device),
           .compute_units = static_cast<int>(number<Count>(query, device, Property::ComputeUnits)),
           .memory_bytes = number<std::uint64_t>(query, device, Property::Memory),
           .largest_array_bytes = number<std::uint64_t>(query, device, Property::LargestAllocation),

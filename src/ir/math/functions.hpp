@@ -14,6 +14,13 @@ Value max(Value a, Value b);
 Value ceil(Value x);
 Value fmod(Value x, Value y);
 
+/// Of floats or integers. An integer divided by 0 gives 0, and the remainder is then the dividend.
+Value quotient(Value x, Value y);
+Value remainder(Value x, Value y);
+Value magnitude(Value x);
+/// The low or the high half of Philox4x32-10.
+Value philox(Value key, Value counter, Value stream, std::size_t half);
+
 Value sin(Value x);
 Value cos(Value x);
 Value tan(Value x);

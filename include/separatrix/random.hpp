@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <numbers>
+#include <separatrix/math.hpp>
+
+// Philox4x32-10, by Salmon, Moraes, Dror and Shaw. A number is a function of the seed, a counter and a
+// stream, so it is the same on every device and needs no state. The counter is usually indices(device,
+// count).
+namespace separatrix {
+namespace detail {
+
+/// One half of Philox's 128 bits, cut to a number in [0, 1).
+template <OperationName Half, class T>
+Expr<T> unit_random(const Expr<std::uint64_t>& seed, const Expr<std::uint64_t>& counter,
+                    const Expr<std::uint64_t>& stream) {
+  static_assert(std::is_floating_point_v<T>, "random numbers are float or double");
+  constexpr int digits = std::numeric_limits<T>::digits;
+  using Digits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  const Expr<std::uint64_t> dropped(literal(ElementType::UInt64, 64 - digits));
+  const Expr<T> unit(literal(element_type<T>(), std::numeric_limits<T>::epsilon() / 2));
+  return cast<T>(cast<Digits>(record<Half, std::uint64_t>(seed, counter, stream) >> dropped)) * unit;
+}
+
+}  // namespace detail
+
+/// Uniform on [0, 1).
+template <class T = double>
+Expr<T> random_uniform(const Expr<std::uint64_t>& seed, const Expr<std::uint64_t>& counter,
+                       const Expr<std::uint64_t>& stream = 0) {
+  return detail::unit_random<"philox_low", T>(seed, counter, stream);
+}
+
+/// Normal, with mean 0 and variance 1. It is not independent of random_uniform() with the same arguments.
+template <class T = double>
+Expr<T> random_normal(const Expr<std::uint64_t>& seed, const Expr<std::uint64_t>& counter,
+                      const Expr<std::uint64_t>& stream = 0) {
+  const Expr<T> radius = sqrt(-2 * log(1 - detail::unit_random<"philox_low", T>(seed, counter, stream)));
+  return radius * cos(2 * std::numbers::pi * detail::unit_random<"philox_high", T>(seed, counter, stream));
+}
+
+}  // namespace separatrix

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "array/trace.hpp"
+#include "ir/builder.hpp"
+
+namespace separatrix::array {
+
+/// The leaves of a trace, as a kernel sees them.
+class LeafParameters {
+ public:
+  /// Adds the leaves to the kernel's parameters. `homes` is empty, or says of each leaf which of the kernel's
+  /// buffers already holds it, if any.
+  LeafParameters(ir::Builder& kernel, const Trace& trace,
+                 std::span<const std::optional<ir::BufferId>> homes = {});
+
+  /// The leaves' values for one element.
+  ir::Values at(ir::Value position) const;
+
+ private:
+  struct Parameter {
+    detail::TermNode::Kind kind;
+    /// A scalar itself, or where an array starts.
+    ir::Value input = {};
+    ir::BufferId buffer = 0;
+  };
+  std::vector<Parameter> parameters_;
+};
+
+/// Adds the arguments that match LeafParameters, and returns the size of the arrays among them, in bytes.
+std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace,
+                        std::span<const std::optional<ir::BufferId>> homes = {});
+
+}  // namespace separatrix::array

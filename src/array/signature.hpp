@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/type.hpp"
+
+namespace separatrix::array {
+
+struct Parameter {
+  /// As it was declared.
+  std::string text;
+  ir::Type type;
+  bool is_pointer;
+  bool is_const;
+};
+
+/// The declaration of a kernel in CUDA C or OpenCL C. Neither driver can be asked for all of this.
+struct Signature {
+  std::vector<Parameter> parameters;
+  /// Where the declaration starts, if it lacks `extern "C"`; otherwise npos.
+  std::size_t needs_c_linkage_at;
+};
+
+/// Throws InputError if there is no such kernel, or if a parameter's type is not one that we can check.
+Signature find_signature(std::string_view source, std::string_view name);
+
+}  // namespace separatrix::array

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backends/cuda/api.hpp"
+#include "device/backend.hpp"
+
+namespace separatrix::backends::cuda {
+
+struct Queue {
+  Object context = nullptr;
+  Object stream = nullptr;
+};
+
+/// A loaded kernel, whether we generated it or a user wrote it.
+class Program : public device::Program, public device::UserProgram {
+ public:
+  Program(Queue queue, const std::string& binary, const std::string& name);
+
+  void launch(const device::Launch& launch) override;
+  void launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) override;
+  std::size_t largest_block() const override { return largest_block_; }
+
+ private:
+  void enqueue(const device::Grid& grid, std::vector<const void*>& arguments) const;
+
+  struct Unload {
+    Queue queue;
+    void operator()(Object module) const;
+  };
+
+  Queue queue_;
+  std::unique_ptr<void, Unload> module_;
+  Object function_ = nullptr;
+  std::size_t largest_block_ = 0;
+};
+
+}  // namespace separatrix::backends::cuda

@@ -1,0 +1,67 @@
+#include "support/devices.hpp"
+
+namespace separatrix::test {
+namespace {
+
+SUITE_ON_EVERY_DEVICE(Reductions);
+
+TEST_P(Reductions, TakeEveryElementOnceAtEverySize) {
+  for (const std::int64_t n : {1, 2, 31, 32, 33, 1023, 1024, 1025, 40'009}) {
+    const Expr<std::int64_t> i = indices(device(), static_cast<std::size_t>(n));
+    EXPECT_EQ(sum(i * i), (n - 1) * n * (2 * n - 1) / 6) << n;
+    EXPECT_EQ(argmax(i), static_cast<std::size_t>(n - 1)) << n;
+  }
+}
+
+TEST_P(Reductions, HaveNoFalseIdentity) {
+  const double nan = std::nan("");
+  EXPECT_EQ(max(array({-3.0, -2.0})), -2);
+  EXPECT_EQ(min(array({HUGE_VAL, HUGE_VAL})), HUGE_VAL);
+  EXPECT_EQ(argmin(array({HUGE_VAL, HUGE_VAL})), 0U);
+  EXPECT_THAT(max(array({1.0, nan, 2.0})), testing::IsNan());
+  EXPECT_EQ(argmin(array({1.0, nan, 0.0, nan})), 1U);
+  EXPECT_EQ(argmin(cast<double>((indices(device(), 5000) + 3) % 37)), 34U);
+}
+
+TEST_P(Reductions, OfNothing) {
+  const Array<double> none = array<double>({});
+  EXPECT_EQ(sum(none), 0);
+  EXPECT_EQ(norm2(none), 0);
+  EXPECT_FALSE(any(none > 0));
+  EXPECT_TRUE(all(none > 0));
+  EXPECT_THAT([&] { max(none); }, is_refused("max: the array is empty"));
+}
+
+TEST_P(Reductions, NormsAndMasks) {
+  const Array<double> x = array({3.0, -4.0});
+  EXPECT_EQ(dot(x, x), 25);
+  EXPECT_EQ(norm1(x), 7);
+  EXPECT_EQ(norm_inf(x), 4);
+  for (const double scale : {1.0, 0x1p900, 0x1p-900}) EXPECT_EQ(norm2(scale * x), 5 * scale);
+  EXPECT_TRUE(any(x > 0));
+  EXPECT_FALSE(all(x > 0));
+  EXPECT_EQ(sum(x > 0), 1);
+}
+
+TEST_P(Reductions, DoNotStallInSinglePrecision) {
+  if (is_interpreted()) GTEST_SKIP() << "too slow for the interpreter";
+  EXPECT_EQ(sum(full<float>(device(), 1 << 25, 1)), 33554432);
+}
+
+TEST_P(Reductions, CountPastFourBillion) {
+  const std::size_t count = (std::size_t{1} << 32) + 5;
+  const bool has_room = device().info().largest_array_bytes > 2 * count;
+  if (!has_room || !(device().info().is_gpu || GetParam() == "cpu"))
+    GTEST_SKIP() << "this needs a fast device with 9 GB";
+  const Array<std::uint8_t> bytes = select(indices(device(), count) == count - 1, 2, 1);
+  EXPECT_EQ(sum(bytes), 4294967302);
+  EXPECT_EQ(argmax(bytes), 4294967300U);
+}
+
+TEST_P(Reductions, GiveTheInterpretersBits) {
+  const auto total = [](const Device& device) { return sum(random_normal(1, indices(device, 20'011))); };
+  EXPECT_EQ(total(device()), total(Device("reference")));
+}
+
+}  // namespace
+}  // namespace separatrix::test
