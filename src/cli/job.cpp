@@ -65,8 +65,12 @@ double first_output(const Job& job, const RunFlags& flags) {
 
 void require_rows(const Job& job, double times) {
   const double rows = times * static_cast<double>(job.grid.members);
-  const auto columns = static_cast<double>(2 + job.model.states.size() + job.model.aux.size());
-  require_memory(rows * columns, fmt::format("{:.0f} rows of results (see --save)", rows));
+  // Each value is held twice, as an array and as a column.
+  const auto values = static_cast<double>(2 * (job.model.states.size() + job.model.aux.size()));
+  constexpr double per_time = 3;
+  constexpr double per_member = 8;
+  require_memory(rows * values + per_time * times + per_member * static_cast<double>(job.grid.members),
+                 fmt::format("{:.0f} rows of results (see --save and --sweep)", rows));
 }
 
 // XPP writes every nout-th fixed step, or every dt if adaptive, and its last time may fall short of the total
@@ -98,7 +102,8 @@ void choose_times(Job& job, const RunFlags& flags) {
   if (!std::isfinite(job.to - job.from)) refuse("the interval from {} to {} is too long", job.from, job.to);
 
   if (flags.save ? lower_case(*flags.save) == "end" : !job.grid.axes.empty()) {
-    if (flags.transient) first_output(job, flags);
+    if (flags.transient) first_output(job, flags);  // Only to check it.
+    require_rows(job, 1);
   } else if (flags.save) {
     const auto count = static_cast<std::size_t>(count_in("--save (or 'end')", *flags.save));
     const double first = count == 1 ? job.to : first_output(job, flags);

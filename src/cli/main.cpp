@@ -44,8 +44,8 @@ CLI::App* add_model_command(CLI::App& app, const char* name, const char* help, R
   add_flag(command, "--save", flags.save, "end|COUNT", "Write only the end, or COUNT evenly spaced times");
   add_device_flag(command, flags.device);
   command.add_option("--precision", flags.precision, "Double (the default) or single precision")
-      ->check(CLI::IsMember({"f64", "f32"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"f64", "f32"}).description(""))
+      ->type_name("f64|f32");
   add_flag(command, "--out", flags.out, "FILE", "Write the CSV here instead of to standard output");
   command.footer(fmt::format(
       "Example:\n  separatrix {} lorenz.ode --sweep r=0.1:50:1000 --method dopri5 --out sweep.csv", name));

@@ -27,7 +27,7 @@ std::string_view remedy(Status status) {
   switch (status) {
     case Status::NonFinite: return "the solution blew up or left a function's domain; try a smaller --dt";
     case Status::StepTooSmall:
-      return "the solution may be singular there; try looser tolerances or --precision f64";
+      return "the solution may be singular there; if not, it needs more precision or looser tolerances";
     case Status::TooManySteps: return "raise --max-steps or --dt, or loosen the tolerances";
     default: return "check --from, --to and --dt";
   }
@@ -54,7 +54,8 @@ ExitStatus run_in(const Job& job, const RunFlags& flags) {
   Progress progress;
   // Opened before the solve, so that a bad path costs no time.
   std::optional<AtomicFile> file;
-  if (flags.out) file.emplace(*flags.out);
+  // Standard output may be a file that the shell is appending to, which must not be replaced.
+  if (flags.out && flags.out != "-" && flags.out != "/dev/stdout") file.emplace(*flags.out);
   const Device device = device_from(flags.device);
 
   const Stopwatch solving;

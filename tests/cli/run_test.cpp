@@ -105,6 +105,17 @@ TEST(RunStatus, IsThreeWhenAMemberFailsAndTheRestAreWritten) {
   EXPECT_THAT(outcome.errors, HasSubstr("1 of 2 ended step_too_small, first member 1 at t = 0.25"));
 }
 
+TEST(RunOutput, AppendsWhenToldToUseStandardOutput) {
+  const Scratch scratch;
+  const std::string log = scratch.write("log", "earlier\n");
+  for (const char* name : {"-", "/dev/stdout"}) {
+    run({"/bin/sh", "-c", R"(exec "$@" >> "$0")", log, PROGRAM, "run", lorenz_model, "--to", "0", "--device",
+         "reference", "--out", name});
+  }
+  const std::string table = "member,t,x,y,z,status,steps\n0,0,10,10,10,ok,0\n";
+  EXPECT_EQ(contents(log), "earlier\n" + table + table);
+}
+
 TEST(RunOutput, KeepsALargeTableInOrder) {
   const Scratch scratch;
   const Outcome outcome =
