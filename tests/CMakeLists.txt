@@ -9,6 +9,8 @@ target_include_directories(separatrix_tests PRIVATE .)
 target_link_libraries(separatrix_tests PRIVATE separatrix_internals GTest::gtest GTest::gmock)
 # Tests spend their time in kernels, so optimising them would only slow the build.
 target_compile_options(separatrix_tests PRIVATE -O0)
+# Most of a test's compile time, and clang-tidy's, goes on the same headers.
+set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_compile_definitions(separatrix_tests PRIVATE
   PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models")
 add_dependencies(separatrix_tests separatrix_program)

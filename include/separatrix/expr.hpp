@@ -73,12 +73,12 @@ auto select(Condition&& condition, A&& if_true, B&& if_false) {
 }
 
 // Each defines `function` on recorded operands as the operation `name`, working in the type that follows.
-#define SEPARATRIX_UNARY(function, name, Concept, ...)            \
+#define SEPARATRIX_DETAIL_UNARY(function, name, Concept, ...)     \
   template <class A>                                              \
   auto function(A&& a) requires(detail::Concept<A>) {             \
     return detail::record<name, __VA_ARGS__>(std::forward<A>(a)); \
   }
-#define SEPARATRIX_BINARY(function, name, Concept, ...)                               \
+#define SEPARATRIX_DETAIL_BINARY(function, name, Concept, ...)                        \
   template <class A, class B>                                                         \
   auto function(A&& a, B&& b) requires(detail::Concept<A, B>) {                       \
     return detail::record<name, __VA_ARGS__>(std::forward<A>(a), std::forward<B>(b)); \
@@ -89,28 +89,28 @@ auto select(Condition&& condition, A&& if_true, B&& if_false) {
     return a = a plain std::forward<B>(b);         \
   }
 
-SEPARATRIX_UNARY(operator-, "negate", Operands, detail::CommonNumber<A>)
-SEPARATRIX_UNARY(operator!, "not", Operands, bool)
-SEPARATRIX_UNARY(operator~, "not", IntegerOperands, detail::CommonBits<A>)
+SEPARATRIX_DETAIL_UNARY(operator-, "negate", Operands, detail::CommonNumber<A>)
+SEPARATRIX_DETAIL_UNARY(operator!, "not", Operands, bool)
+SEPARATRIX_DETAIL_UNARY(operator~, "not", IntegerOperands, detail::CommonBits<A>)
 
-SEPARATRIX_BINARY(operator+, "add", Operands, detail::CommonNumber<A, B>)
-SEPARATRIX_BINARY(operator-, "subtract", Operands, detail::CommonNumber<A, B>)
-SEPARATRIX_BINARY(operator*, "multiply", Operands, detail::CommonNumber<A, B>)
-SEPARATRIX_BINARY(operator/, "quotient", Operands, detail::CommonNumber<A, B>)
-SEPARATRIX_BINARY(operator%, "remainder", IntegerOperands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator+, "add", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator-, "subtract", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator*, "multiply", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator/, "quotient", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator%, "remainder", IntegerOperands, detail::CommonNumber<A, B>)
 
-SEPARATRIX_BINARY(operator&, "and", IntegerOperands, detail::CommonBits<A, B>)
-SEPARATRIX_BINARY(operator|, "or", IntegerOperands, detail::CommonBits<A, B>)
-SEPARATRIX_BINARY(operator^, "xor", IntegerOperands, detail::CommonBits<A, B>)
-SEPARATRIX_BINARY(operator<<, "shift_left", IntegerOperands, detail::CommonNumber<A>)
-SEPARATRIX_BINARY(operator>>, "shift_right", IntegerOperands, detail::CommonNumber<A>)
-SEPARATRIX_BINARY(operator&&, "and", Operands, bool)
-SEPARATRIX_BINARY(operator||, "or", Operands, bool)
+SEPARATRIX_DETAIL_BINARY(operator&, "and", IntegerOperands, detail::CommonBits<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator|, "or", IntegerOperands, detail::CommonBits<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator^, "xor", IntegerOperands, detail::CommonBits<A, B>)
+SEPARATRIX_DETAIL_BINARY(operator<<, "shift_left", IntegerOperands, detail::CommonNumber<A>)
+SEPARATRIX_DETAIL_BINARY(operator>>, "shift_right", IntegerOperands, detail::CommonNumber<A>)
+SEPARATRIX_DETAIL_BINARY(operator&&, "and", Operands, bool)
+SEPARATRIX_DETAIL_BINARY(operator||, "or", Operands, bool)
 
-SEPARATRIX_BINARY(operator<, "less", Operands, detail::CommonNumber<A, B>, bool)
-SEPARATRIX_BINARY(operator<=, "less_equal", Operands, detail::CommonNumber<A, B>, bool)
-SEPARATRIX_BINARY(operator==, "equal", Operands, detail::CommonNumber<A, B>, bool)
-SEPARATRIX_BINARY(operator!=, "not_equal", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_DETAIL_BINARY(operator<, "less", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_DETAIL_BINARY(operator<=, "less_equal", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_DETAIL_BINARY(operator==, "equal", Operands, detail::CommonNumber<A, B>, bool)
+SEPARATRIX_DETAIL_BINARY(operator!=, "not_equal", Operands, detail::CommonNumber<A, B>, bool)
 
 SEPARATRIX_COMPOUND(+=, +)
 SEPARATRIX_COMPOUND(-=, -)

@@ -5,7 +5,7 @@
 // The functions of <cmath>, with the same special values and the same bits on every device.
 namespace separatrix {
 
-#define SEPARATRIX_FUNCTION(name) SEPARATRIX_UNARY(name, #name, Operands, detail::CommonFloat<A>)
+#define SEPARATRIX_FUNCTION(name) SEPARATRIX_DETAIL_UNARY(name, #name, Operands, detail::CommonFloat<A>)
 SEPARATRIX_FUNCTION(floor)
 SEPARATRIX_FUNCTION(ceil)
 SEPARATRIX_FUNCTION(sqrt)
@@ -31,13 +31,13 @@ SEPARATRIX_FUNCTION(erf)
 SEPARATRIX_FUNCTION(erfc)
 #undef SEPARATRIX_FUNCTION
 
-SEPARATRIX_UNARY(abs, "magnitude", Operands, detail::CommonNumber<A>)
-SEPARATRIX_BINARY(atan2, "atan2", Operands, detail::CommonFloat<A, B>)
-SEPARATRIX_BINARY(fmod, "fmod", Operands, detail::CommonFloat<A, B>)
+SEPARATRIX_DETAIL_UNARY(abs, "magnitude", Operands, detail::CommonNumber<A>)
+SEPARATRIX_DETAIL_BINARY(atan2, "atan2", Operands, detail::CommonFloat<A, B>)
+SEPARATRIX_DETAIL_BINARY(fmod, "fmod", Operands, detail::CommonFloat<A, B>)
 
 /// NaN if either is, unlike std::fmin and std::fmax.
-SEPARATRIX_BINARY(min, "min", Operands, detail::CommonNumber<A, B>)
-SEPARATRIX_BINARY(max, "max", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(min, "min", Operands, detail::CommonNumber<A, B>)
+SEPARATRIX_DETAIL_BINARY(max, "max", Operands, detail::CommonNumber<A, B>)
 
 /// An exponent of integer type becomes part of the kernel, and up to 16 in size it becomes multiplications.
 template <class X, class Y>
