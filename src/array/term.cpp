@@ -85,20 +85,20 @@ namespace detail {
 TermNode::~TermNode() {
   constexpr int deepest_recursion = 32;
   thread_local int depth = 0;
+  // A plain pointer, because a global expression is destroyed after the thread's own objects.
   thread_local Terms* postponed = nullptr;
   if (children().empty()) return;
   if (depth >= deepest_recursion) {
+    if (postponed == nullptr) postponed = new Terms;
     for (Term& child : children()) postponed->push_back(std::move(child));
     return;
   }
-  Terms later;
-  if (depth++ == 0) postponed = &later;
+  ++depth;
   for (Term& child : children()) child.reset();
-  while (!later.empty()) {
-    const Term last = std::move(later.back());
-    later.pop_back();
+  while (depth == 1 && postponed != nullptr) {
+    const std::unique_ptr<Terms> released(std::exchange(postponed, nullptr));
   }
-  if (--depth == 0) postponed = nullptr;
+  --depth;
 }
 
 Term scalar(ElementType type, const void* value) {
