@@ -1,5 +1,7 @@
 // The sum and the product of two vectors, three ways: as an expression, a CUDA kernel and an OpenCL kernel.
+#include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <separatrix/separatrix.hpp>
 
 namespace sx = separatrix;
@@ -20,7 +22,7 @@ kernel void add_and_multiply(global const float* a, global const float* b, globa
   if (i < n) sum[i] = a[i] + b[i], product[i] = a[i] * b[i];
 })";
 
-bool agrees_with_the_expression(const sx::Device& device, const char* source) {
+bool agrees_with_the_host(const sx::Device& device, const char* source) {
   const sx::Array<float> a = sx::random_uniform<float>(1, sx::indices(device, count));
   const sx::Array<float> b = sx::random_uniform<float>(2, sx::indices(device, count));
   sx::Array<float> sum = sx::full<float>(device, count, 0);
@@ -31,7 +33,15 @@ bool agrees_with_the_expression(const sx::Device& device, const char* source) {
     sx::Kernel(device, source, "add_and_multiply")
         .launch({.grid = (count + 255) / 256, .block = 256}, a, b, sum, product, count);
   }
-  return all(sum == a + b && product == a * b);
+
+  const std::vector<float> x = a.to_vector();
+  const std::vector<float> y = b.to_vector();
+  const auto equals = [&](const sx::Array<float>& result, auto operation) {
+    std::vector<float> expected(count);
+    std::transform(x.begin(), x.end(), y.begin(), expected.begin(), operation);
+    return result.to_vector() == expected;
+  };
+  return equals(sum, std::plus<>()) && equals(product, std::multiplies<>());
 }
 
 }  // namespace
@@ -43,7 +53,7 @@ int main() {
     const char* source = info.name.starts_with("cuda")     ? cuda_source
                          : info.name.starts_with("opencl") ? opencl_source
                                                            : nullptr;
-    const bool agrees = agrees_with_the_expression(sx::Device(info.name), source);
+    const bool agrees = agrees_with_the_host(sx::Device(info.name), source);
     std::printf("%-10s %s: %s\n", info.name.c_str(), source != nullptr ? "kernel" : "expression",
                 agrees ? "right" : "WRONG");
     all_agree = all_agree && agrees;

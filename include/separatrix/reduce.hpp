@@ -95,7 +95,7 @@ template <detail::Recorded X>
 auto norm2(const X& x) {
   using T = detail::CommonFloat<X>;
   using Limits = std::numeric_limits<T>;
-  const Expr<T> values = x;
+  const Expr<T> values = cast<T>(x);
   const T squares = dot(values, values);
   if (squares > std::sqrt(Limits::min()) && squares <= Limits::max()) return std::sqrt(squares);
   const T scale = norm_inf(values);
