@@ -89,7 +89,7 @@ TermNode::~TermNode() {
   thread_local Terms* postponed = nullptr;
   if (children().empty()) return;
   if (depth >= deepest_recursion) {
-    if (postponed == nullptr) postponed = new Terms;
+    if (postponed == nullptr) postponed = std::make_unique<Terms>().release();
     for (Term& child : children()) postponed->push_back(std::move(child));
     return;
   }
