@@ -1,35 +1,45 @@
-// Assignments and reductions: against a hand-written OpenMP loop on the CPU, and against a plain copy on a
-// GPU.
+// Assignments, reductions and products: against OpenMP loops and ViennaCL on the CPU, and against a plain
+// copy on a GPU.
 #include "array/storage.hpp"
-#include "cli/workloads.hpp"
-#include "openmp_loops.hpp"
-#include "report.hpp"
+#include "cpu_libraries.hpp"
+#include "matrices.hpp"
+#include "timing.hpp"
 
 namespace {
 
 namespace sx = separatrix;
-using sx::workloads::measure;
+using bench::random_array;
+using bench::seconds;
 
-sx::Array<double> random_array(const sx::Device& device, std::size_t count, std::uint64_t seed) {
-  return sx::random_uniform(seed, sx::indices(device, count));
+constexpr int cpu_side = 1 << 12;
+
+void compare_with(const char* peer, const cpu_libraries::Operations& theirs, const sx::Device& device) {
+  const sx::Array<double> x = random_array(device, cpu_side * cpu_side, 1);
+  sx::Array<double> y = random_array(device, x.size(), 2);
+  sx::Array<double> total;
+  bench::compare(
+      "dot, cpu", total, [&] { total = dot(x, y, sx::every_axis); }, peer,
+      theirs.dot(x.to_vector(), y.to_vector()), 1e-3, 1);
+  bench::compare(
+      "y = a y + b x, cpu", y, [&] { y = 0.5 * y + 2 * x; }, peer,
+      theirs.scale_and_add(x.to_vector(), y.to_vector()), 1e-14, 1);
+  const auto compare_product = [&](const std::string& name, const bench::Csr& matrix) {
+    const sx::SparseMatrix<double> a = bench::on_device(device, matrix);
+    const sx::Array<double> start = slice(x, {0, matrix.size()});
+    bench::compare(
+        "A x, " + name + ", cpu", y, [&] { y = a * start; }, peer, theirs.product(matrix, start.to_vector()),
+        1e-9, 1);
+  };
+  compare_product("5-point", bench::five_point_matrix(cpu_side));
+  compare_product("random", bench::random_matrix(1 << 20, false));
 }
 
-void compare_with_openmp(const sx::Device& device) {
-  constexpr std::size_t count = 1 << 24;
-  const sx::Array<double> x = random_array(device, count, 1);
-  sx::Array<double> y = random_array(device, count, 2);
-  const std::vector<double> host_x = x.to_vector();
-  std::vector<double> host_y = y.to_vector();
-
-  const auto ours = [&] { y = 0.5 * y + 2 * x; };
-  const auto theirs = [&] { openmp_loops::scale_and_add(0.5, host_y, 2, host_x); };
-  ours(), theirs();
-  bench::require_close("y = a y + b x", y.to_vector(), host_y, 1e-14);
-  bench::require_close("dot", {dot(x, y)}, {openmp_loops::dot(host_x, host_y)}, 1e-3);
-  bench::report_speedup("y = a y + b x, cpu", measure(ours).seconds, "OpenMP loop", measure(theirs).seconds,
-                        1);
-  bench::report_speedup("dot, cpu", measure([&] { dot(x, y); }).seconds, "OpenMP loop",
-                        measure([&] { openmp_loops::dot(host_x, host_y); }).seconds, 1);
+void compare_stencil(const sx::Device& device) {
+  const sx::Array<double> x = random_array(device, cpu_side * cpu_side, 1);
+  sx::Array<double> y;
+  bench::compare(
+      "stencil, cpu", y, [&] { y = shift(x, -1) - 2 * x + shift(x, 1); }, "OpenMP loop",
+      cpu_libraries::openmp_stencil(x.to_vector()), 1e-14, 1);
 }
 
 void time_small_assignment(const sx::Device& device) {
@@ -39,27 +49,25 @@ void time_small_assignment(const sx::Device& device) {
   const auto assignments = [&] {
     for (int i = 0; i < repeats; ++i) y = 0.5 * y + 2 * x;
   };
-  bench::report_slowdown("the same, 256 elements", measure(assignments).seconds / repeats, "the limit", 2e-6,
-                         1);
+  bench::report_slowdown("y = a y + b x, 256", seconds(device, assignments) / repeats, "the limit", 2e-6, 1);
 }
 
 void compare_with_copy(const sx::Device& device) {
   constexpr std::size_t count = 1 << 27;
   const sx::Array<double> x = random_array(device, count, 1);
   sx::Array<double> y = random_array(device, count, 2);
-  const auto seconds = [&](const auto& work) { return measure([&] { work(), device.finish(); }).seconds; };
-  const auto copy = [&] {
-    sx::detail::Access::context(device).backend().copy(sx::array::place_of(y.storage()),
-                                                       sx::array::place_of(x.storage()), 8 * count);
+  const double per_array = seconds(device, [&] { sx::array::copy_elements(y.storage(), x.storage()); }) / 2;
+  const auto report = [&](const std::string& what, int arrays, const auto& work) {
+    bench::report_speedup(what + ", " + device.name(), seconds(device, work), "at copy speed",
+                          arrays * per_array, 0.9);
   };
-  const double per_array = seconds(copy) / 2;
-  const auto report = [&](const std::string& what, double ours, int arrays) {
-    bench::report_speedup(what + ", " + device.name(), ours, "at copy speed", arrays * per_array, 0.9);
-  };
-  report("y = a y + b x", seconds([&] { y = 0.5 * y + 2 * x; }), 3);
-  report("y = a x", seconds([&] { y = 2 * x; }), 2);
-  report("sum", seconds([&] { sum(x); }), 1);
-  report("dot", seconds([&] { dot(x, y); }), 2);
+  report("y = a y + b x", 3, [&] { y = 0.5 * y + 2 * x; });
+  report("y = a x", 2, [&] { y = 2 * x; });
+  report("sum", 1, [&] { sum(x); });
+  report("dot", 2, [&] { dot(x, y); });
+  report("max", 1, [&] { max(x); });
+  report("argmax", 1, [&] { argmax(x); });
+  report("norm2", 1, [&] { norm2(x); });
 }
 
 }  // namespace
@@ -69,7 +77,15 @@ int main() {
     for (const sx::DeviceInfo& info : sx::Device::list()) {
       if (info.is_gpu) compare_with_copy(sx::Device(info.name));
     }
-    compare_with_openmp(sx::Device("cpu"));
-    time_small_assignment(sx::Device("cpu"));
+    const sx::Device cpu("cpu");
+    time_small_assignment(cpu);
+    compare_stencil(cpu);
+    compare_with("OpenMP loop", cpu_libraries::openmp_loops(), cpu);
+#ifdef HAVE_VIENNACL
+    compare_with("ViennaCL, OpenMP", cpu_libraries::viennacl_on_openmp(), cpu);
+    compare_with("ViennaCL, OpenCL", cpu_libraries::viennacl_on_opencl(), cpu);
+#else
+    fmt::print("Built without ViennaCL: that comparison is skipped.\n");
+#endif
   });
 }

@@ -1,8 +1,14 @@
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
 foreach(source ${examples})
   get_filename_component(name ${source} NAME_WE)
+  if(name MATCHES odeint AND NOT Boost_FOUND)
+    message(STATUS "The example ${name} needs Boost, and is left out")
+    continue()
+  endif()
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE separatrix::separatrix)
+  target_link_libraries(${name} PRIVATE separatrix::separatrix $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+  # They spend their time in kernels, so optimising them would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
   # Each example checks its own result.
   add_test(NAME Example.${name} COMMAND ${name})
   set_tests_properties(Example.${name} PROPERTIES ENVIRONMENT SEPARATRIX_CACHE=${PROJECT_BINARY_DIR}/cache)

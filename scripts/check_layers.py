@@ -8,22 +8,15 @@ LAYERS = ["base", "ir", "plan", "codegen", "device", "backends", "exec", "array"
 
 # The module that each public header belongs to.
 PUBLIC_HEADERS = {
-    "base": ["error"],
+    "base": ["error", "shape"],
     "device": ["device_info"],
     "exec": ["device", "profiler"],
-    "array": [
-        "array",
-        "expr",
-        "math",
-        "control",
-        "random",
-        "reduce",
-        "kernel",
-        "detail/operands",
-        "detail/storage",
-        "detail/term",
-    ],
-    "ode": ["ensemble", "ensemble_options", "method", "status", "odeint", "separatrix"],
+    "array": (
+        "algorithms array complex control expr fusion indexing kernel linear math multi_array random reduce "
+        "sparse stencil wrapped detail/operands detail/parts detail/storage detail/term"
+    ).split(),
+    "ode": ["ensemble", "ensemble_options", "method", "status"],
+    "io": ["matrix_market", "odeint", "separatrix"],
 }
 OWNERS = {f"separatrix/{name}.hpp": module for module, names in PUBLIC_HEADERS.items() for name in names}
 

@@ -12,7 +12,8 @@ target_compile_options(separatrix_tests PRIVATE -O0)
 # Most of a test's compile time, and clang-tidy's, goes on the same headers.
 set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_compile_definitions(separatrix_tests PRIVATE
-  PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models")
+  PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models"
+  TEST_CACHE="${PROJECT_BINARY_DIR}/cache")
 add_dependencies(separatrix_tests separatrix_program)
 if(Boost_FOUND)
   target_link_libraries(separatrix_tests PRIVATE Boost::headers)
@@ -44,12 +45,13 @@ endfunction()
 find_program(CLANG clang)
 find_program(CLANGXX clang++)
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-set(code_generation "RandomPrograms.*/cpu:*SameBits*/cpu:Assignment.*/cpu")
+set(code_generation "RandomPrograms.*/cpu:*SameBits*/cpu:Assignment.*/cpu:RandomGraphs.*/cpu:SparseMatrices.Uneven*/cpu")
 add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
 # Oclgrind presents itself as a GPU, and lacks some of what its optimiser would produce.
-set(memory_access Saves.* *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*)
+set(memory_access Saves.* *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
+    Algorithms.Scans* Algorithms.SortByKey* Algorithms.Compaction* Indexing.Scatter* SparseMatrices.Uneven*)
 list(TRANSFORM memory_access APPEND /opencl_gpu)
 list(JOIN memory_access ":" memory_access)
 add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} ${memory_access}

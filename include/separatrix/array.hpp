@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <iterator>
+#include <separatrix/detail/parts.hpp>
 #include <separatrix/detail/storage.hpp>
 #include <separatrix/device.hpp>
 #include <separatrix/expr.hpp>
@@ -24,6 +25,9 @@ class Array {
 
   /// Empty, and on no device.
   Array() = default;
+  Array(const Array&) = default;
+  Array(Array&& other) noexcept : storage_(other.storage_.take()) {}
+  ~Array() = default;
 
   /// Copies the values, which the caller may then overwrite at once.
   template <class Range, class = decltype(std::begin(std::declval<const Range&>()))>
@@ -38,21 +42,35 @@ class Array {
   }
   Array(const Device& device, std::initializer_list<T> values) : Array(device, std::vector<T>(values)) {}
 
-  /// Runs the expression, as one kernel, on the device of the arrays that it reads.
-  template <class U>
+  /// Runs the expression on the device of the arrays that it reads.
+  template <detail::Real U>
   Array(Expr<U> expression) {
     *this = std::move(expression);
   }
 
-  /// The array takes the expression's size. The right side is read as it was before the assignment.
-  template <class U>
+  Array& operator=(Array other) {
+    detail::replace(storage_, std::move(other.storage_));
+    return *this;
+  }
+
+  /// The array takes the expression's shape, or keeps its own if that has none. The right side is read as it
+  /// was before the assignment.
+  template <detail::Real U>
   Array& operator=(Expr<U> expression) {
-    const std::array terms = {stored(std::move(expression))};
+    std::array terms = {detail::term_as<T>(std::move(expression))};
     detail::assign(std::array{&storage_}, terms);
     return *this;
   }
 
-  std::size_t size() const { return storage_.size; }
+  /// Sets every element.
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  Array& operator=(Number number) {
+    *this = Expr<T>(number);
+    return *this;
+  }
+
+  const Shape& shape() const { return storage_.shape; }
+  std::size_t size() const { return shape().size(); }
   Device device() const { return detail::device_of(storage_); }
 
   /// Waits for the device and copies the values back. The range must already have this array's size.
@@ -79,8 +97,8 @@ class Array {
   explicit Array(detail::Storage storage) : storage_(std::move(storage)) {}
   detail::Storage& storage() { return storage_; }
   const detail::Storage& storage() const { return storage_; }
+  void list_storage(std::vector<detail::Storage*>& list) { list.push_back(&storage_); }
   detail::Term read() const { return detail::convert(detail::read(storage_), detail::element_type<T>()); }
-  static detail::Term stored(Expr<T> value) { return detail::term_as<Stored>(std::move(value)); }
 
  private:
   void upload(const Device& device, std::span<const Stored> values) {
@@ -90,30 +108,48 @@ class Array {
   detail::Storage storage_{detail::element_type<Stored>()};
 };
 
+namespace detail {
+
+/// An array of any kind, and not an expression.
+template <class X>
+concept Assignable = requires(X& array, std::vector<Storage*>& list) {
+  array.list_storage(list);
+};
+
+template <class... Arrays>
+std::vector<Storage*> storage_of(Arrays&... arrays) {
+  std::vector<Storage*> list;
+  (arrays.list_storage(list), ...);
+  return list;
+}
+
 /// What tie() gives.
-template <class... Ts>
+template <class... Expressions>
 class Tied {
  public:
-  explicit Tied(Array<Ts>&... arrays) : targets_{&arrays.storage()...} {}
+  explicit Tied(std::vector<Storage*> targets) : targets_(std::move(targets)) {}
 
-  void operator=(std::tuple<Expr<Ts>...> values) {  // NOLINT(misc-unconventional-assign-operator)
-    const auto to_terms = [](Expr<Ts>&... each) { return std::array{Array<Ts>::stored(std::move(each))...}; };
-    detail::assign(targets_, std::apply(to_terms, values));
+  void operator=(std::tuple<Expressions...> values) {  // NOLINT(misc-unconventional-assign-operator)
+    Terms terms = terms_of(std::move(values));
+    assign(targets_, terms);
   }
 
  private:
-  std::array<detail::Storage*, sizeof...(Ts)> targets_;
+  std::vector<Storage*> targets_;
 };
 
+}  // namespace detail
+
 /// `tie(a, b) = {b, a + b}` is one kernel, which reads every right side before it writes any array.
-template <class... Ts>
-Tied<Ts...> tie(Array<Ts>&... arrays) {
-  return Tied<Ts...>(arrays...);
+template <detail::Assignable... Arrays>
+detail::Tied<detail::ExpressionOf<Arrays>...> tie(Arrays&... arrays) {
+  return detail::Tied<detail::ExpressionOf<Arrays>...>(detail::storage_of(arrays...));
 }
 
 template <class T = double>
-Array<T> full(const Device& device, std::size_t count, std::type_identity_t<T> value) {
-  return select(indices(device, count) >= 0, value, value);
+Array<T> full(const Device& device, const Shape& shape, std::type_identity_t<T> value) {
+  return detail::each_part(value,
+                           [&](const detail::Term& part) { return detail::spread(part, device, shape); });
 }
 
 /// `count` evenly spaced values, with both ends exact.

@@ -25,6 +25,10 @@ class Device {
   /// interpreter.
   static Device best();
 
+  /// The device of your own in-order `cl_command_queue`, so that buffers of its context can be wrapped. Work
+  /// goes on that queue, which is retained until the process ends.
+  static Device from_opencl(void* queue);
+
   /// Every device, and every back end that has none, with the reason.
   static std::vector<DeviceInfo> list();
 

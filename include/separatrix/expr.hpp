@@ -24,10 +24,10 @@ class Expr {
     term_ = detail::scalar(detail::element_type<T>(), &value);
   }
 
-  template <class U>
+  template <detail::Real U>
   Expr(Expr<U> other) : term_(detail::convert(std::move(other).release(), detail::element_type<T>())) {}
 
-  template <class U>
+  template <detail::Real U>
   Expr(const Array<U>& array) : Expr(Expr<U>(array.read())) {}
 
   template <class Never = void>
@@ -47,9 +47,9 @@ class Expr {
   detail::Term term_;
 };
 
-/// 0, 1, ... count - 1, which takes no memory.
-inline Expr<std::int64_t> indices(const Device& device, std::size_t count) {
-  return Expr<std::int64_t>(detail::indices(device, count));
+/// Each element's position: 0, 1, 2... in memory order, or else along `axis`. It takes no memory.
+inline Expr<std::int64_t> indices(const Device& device, const Shape& shape, Axis axis = every_axis) {
+  return Expr<std::int64_t>(detail::indices(device, shape, axis.number()));
 }
 
 /// Floats round toward zero and saturate when they become integers, and NaN becomes 0.
@@ -86,7 +86,8 @@ auto select(Condition&& condition, A&& if_true, B&& if_false) {
 #define SEPARATRIX_COMPOUND(compound, plain)       \
   template <detail::Recorded A, detail::Operand B> \
   A& operator compound(A& a, B&& b) {              \
-    return a = a plain std::forward<B>(b);         \
+    a = a plain std::forward<B>(b);                \
+    return a;                                      \
   }
 
 SEPARATRIX_DETAIL_UNARY(operator-, "negate", Operands, detail::CommonNumber<A>)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <separatrix/expr.hpp>
 
 // The functions of <cmath>, with the same special values and the same bits on every device.
@@ -38,6 +39,17 @@ SEPARATRIX_DETAIL_BINARY(fmod, "fmod", Operands, detail::CommonFloat<A, B>)
 /// NaN if either is, unlike std::fmin and std::fmax.
 SEPARATRIX_DETAIL_BINARY(min, "min", Operands, detail::CommonNumber<A, B>)
 SEPARATRIX_DETAIL_BINARY(max, "max", Operands, detail::CommonNumber<A, B>)
+
+/// The square root of x² + y², which does not overflow or underflow early.
+template <class X, class Y>
+auto hypot(const X& x, const Y& y) requires(detail::Operands<X, Y>) {
+  using T = detail::CommonFloat<X, Y>;
+  constexpr T infinity = std::numeric_limits<T>::infinity();
+  const Expr<T> a = abs(Expr<T>(x));
+  const Expr<T> b = abs(Expr<T>(y));
+  const Expr<T> ratio = select(a == b, 1, min(a, b) / max(a, b));
+  return select(a == infinity || b == infinity, infinity, max(a, b) * sqrt(1 + ratio * ratio));
+}
 
 /// An exponent of integer type becomes part of the kernel, and up to 16 in size it becomes multiplications.
 template <class X, class Y>

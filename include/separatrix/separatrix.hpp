@@ -1,14 +1,25 @@
 #pragma once
 
+#include <separatrix/algorithms.hpp>
 #include <separatrix/array.hpp>
+#include <separatrix/complex.hpp>
 #include <separatrix/control.hpp>
 #include <separatrix/device.hpp>
 #include <separatrix/ensemble.hpp>
 #include <separatrix/error.hpp>
 #include <separatrix/expr.hpp>
+#include <separatrix/fusion.hpp>
+#include <separatrix/indexing.hpp>
 #include <separatrix/kernel.hpp>
+#include <separatrix/linear.hpp>
 #include <separatrix/math.hpp>
+#include <separatrix/matrix_market.hpp>
 #include <separatrix/method.hpp>
+#include <separatrix/multi_array.hpp>
 #include <separatrix/profiler.hpp>
 #include <separatrix/random.hpp>
 #include <separatrix/reduce.hpp>
+#include <separatrix/shape.hpp>
+#include <separatrix/sparse.hpp>
+#include <separatrix/stencil.hpp>
+#include <separatrix/wrapped.hpp>

@@ -1,93 +1,106 @@
 #include <algorithm>
 
-#include "array/leaves.hpp"
-#include "ir/passes.hpp"
-#include "ir/rewrite.hpp"
+#include "array/deferral.hpp"
+#include "array/evaluate.hpp"
 
 namespace separatrix::detail {
 namespace {
 
 using array::Trace;
-using Homes = std::vector<std::optional<ir::BufferId>>;
 
 constexpr std::size_t most_targets = 48;
+// With no more than this, a pointwise assignment is sure to be one kernel.
+constexpr std::size_t most_arrays_in_place = 48;
 
-ir::Graph elementwise_kernel(const Trace& trace, const Homes& homes) {
-  ir::Graph function = trace.function();
-  function = form_fmas(function, function.inputs.size());
-  ir::Builder kernel("assignment");
-  for (const ir::Id output : function.outputs) kernel.buffer(function[output].type, true);
-  const ir::Values leaves = array::LeafParameters(kernel, trace, homes).at(kernel.index());
-  ir::BufferId target = 0;
-  for (const ir::Value value : inline_graph(kernel, function, leaves, function.outputs)) {
-    kernel.store(target++, kernel.index(), value);
-  }
-  return kernel.finish();
+bool overlaps(const exec::Allocation& a, const exec::Allocation& b) {
+  const auto start = [](const exec::Allocation& x) { return std::bit_cast<std::uintptr_t>(x.at().handle); };
+  return a.is_foreign() && b.is_foreign() && start(a) < start(b) + b.bytes() &&
+         start(b) < start(a) + a.bytes();
 }
 
-// The target's memory may be overwritten if nothing but the target and this assignment can see it. A leaf
-// that reads it then reads through the target's own buffer, so that no two of a kernel's pointers alias.
-bool claim(const Storage& target, ir::BufferId buffer, array::Extent extent, const Trace& trace,
-           Homes& homes) {
-  if (!target.allocation || &target.allocation->context() != extent.context) return false;
-  if (target.size != extent.size || target.offset != 0) return false;
-  const std::vector<array::Leaf>& leaves = trace.leaves();
-  const auto reads_target = [&](const array::Leaf& leaf) {
-    return leaf.term->storage.allocation == target.allocation && leaf.term->storage.offset == 0;
-  };
-  const auto reader = std::find_if(leaves.begin(), leaves.end(), reads_target);
-  if (target.allocation.use_count() != 1 + (reader == leaves.end() ? 0 : reader->private_references))
+// The target's memory may be overwritten if nothing but the target and this assignment can see it, and each
+// element is read only by the index that writes it.
+bool claim(const Storage& target, plan::Slot output, const array::Extent& extent, const Trace& trace,
+           plan::Homes& homes) {
+  if (!target.allocation || &target.allocation->context() != extent.context || target.allocation->promise())
     return false;
-  if (reader != leaves.end()) homes[static_cast<std::size_t>(reader - leaves.begin())] = buffer;
+  if (target.size() != extent.size() || target.offset != 0) return false;
+  const std::vector<array::Leaf>& leaves = trace.leaves();
+  std::optional<std::size_t> reader;
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    const Storage& read = leaves[i].term->storage;
+    if (read.allocation == target.allocation) {
+      if (reader || read.offset != 0 || homes.empty()) return false;
+      reader = i;
+    } else if (read.allocation && overlaps(*read.allocation, *target.allocation)) {
+      return false;
+    }
+  }
+  if (target.allocation.use_count() != 1 + (reader ? leaves[*reader].private_references : 0)) return false;
+  if (reader) homes[*reader] = output;
   return true;
 }
 
-void check_targets(std::span<Storage* const> targets) {
+bool is_one_pointwise_kernel(const Trace& trace, std::span<const Term> terms) {
+  const auto is_array = [](const array::Leaf& leaf) { return leaf.term->kind == TermNode::Kind::Array; };
+  return std::none_of(terms.begin(), terms.end(), [](const Term& term) { return term->has_crossing; }) &&
+         std::count_if(trace.leaves().begin(), trace.leaves().end(), is_array) <=
+             std::ptrdiff_t{most_arrays_in_place};
+}
+
+array::Extent checked_extent(std::span<Storage* const> targets, std::span<const Term> terms) {
   if (targets.size() > most_targets)
     refuse("tie: {} arrays are more than the limit of {}", targets.size(), most_targets);
+  array::Extent extent = array::extent_of(terms, "assignment");
+  const bool is_uniform = !extent.shape;
   for (Storage* target : targets) {
     if (std::count(targets.begin(), targets.end(), target) > 1) refuse("tie: one array is assigned twice");
+    if (target->pin.is_set || (is_uniform && target->allocation))
+      merge(extent, {&target->allocation->context(), target->shape},
+            target->pin.is_set ? "assignment to wrapped memory" : "assignment");
+  }
+  if (extent.context == nullptr)
+    refuse("assignment: the expression reads no array, so it has no size or device");
+  if (!extent.shape) extent.shape = 1;
+  return extent;
+}
+
+void run_now(std::span<Storage* const> targets, std::span<Term> terms, const array::Extent& extent) {
+  std::vector<exec::Operand> slots;
+  {
+    const Trace trace(terms);
+    plan::Homes homes(is_one_pointwise_kernel(trace, terms) ? trace.leaves().size() : 0);
+    std::uint64_t claimed = 0;
+    for (plan::Slot i = 0; i < targets.size(); ++i)
+      claimed |= std::uint64_t{claim(*targets[i], i, extent, trace, homes)} << i;
+    slots = operands_of(trace);
+    const std::size_t inputs = slots.size();
+    for (std::size_t i = 0; i < targets.size(); ++i)
+      slots.push_back({(claimed >> i & 1) != 0 ? targets[i]->allocation : nullptr});
+    run_plan(*extent.context, *plan_for(*extent.context, trace, homes), trace.shapes(), slots);
+    slots.erase(slots.begin(), slots.begin() + static_cast<std::ptrdiff_t>(inputs));
+  }
+  // Only now, so that an error leaves every target as it was.
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    Storage result = array::output_storage(*terms[i], std::move(slots[i].memory));
+    terms[i].reset();
+    replace(*targets[i], std::move(result));
   }
 }
 
 }  // namespace
 
-void assign(std::span<Storage* const> targets, std::span<const Term> terms) {
-  check_targets(targets);
-  if (terms.size() == 1 && terms[0] && terms[0]->kind == TermNode::Kind::Array) {
-    *targets[0] = terms[0]->storage;
-    return;
+void assign(std::span<Storage* const> targets, std::span<Term> terms) {
+  const array::Extent extent = checked_extent(targets, terms);
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    terms[i] = convert(std::move(terms[i]), targets[i]->type);
+    if (!terms[i]->extent.shape || terms[i]->extent.context == nullptr)
+      terms[i] = array::spread(std::move(terms[i]), extent);
   }
-  const array::Extent extent = array::extent_of(terms, "assignment");
-  exec::Context& context = *extent.context;
-  const Trace trace(terms);
-
-  Homes homes(trace.leaves().size());
-  exec::Arguments arguments;
-  arguments.buffers.reserve(targets.size() + homes.size());
-  arguments.inputs.reserve(homes.size());
-  std::size_t bytes = 0;
-  for (ir::BufferId i = 0; i < targets.size(); ++i) {
-    const std::size_t element_bytes = size_of(terms[i]->type);
-    const bool in_place = claim(*targets[i], i, extent, trace, homes);
-    arguments.buffers.push_back(in_place ? targets[i]->allocation
-                                         : context.allocate(extent.size, element_bytes));
-    bytes += extent.size * element_bytes;
-  }
-
-  if (extent.size > 0) {
-    bytes += pass_leaves(arguments, trace, homes);
-    std::string key;
-    key.reserve(1 + homes.size() + trace.key().size());
-    key.append("=").append(trace.key());
-    for (const std::optional<ir::BufferId>& home : homes) key += static_cast<char>(home ? *home + 1 : 0);
-    const auto kernel = context.kernel(key, [&] { return elementwise_kernel(trace, homes); });
-    context.launch(*kernel, arguments, 0, static_cast<std::int64_t>(extent.size), bytes);
-  }
-  // Only now, so that an error leaves every target as it was.
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    *targets[i] = {array::element_type(terms[i]->type), std::move(arguments.buffers[i]), 0, extent.size};
-  }
+  if (terms.size() == 1 && terms[0]->kind == TermNode::Kind::Array)
+    return replace(*targets[0], terms[0]->storage);
+  if (!array::is_deferring()) return run_now(targets, terms, extent);
+  for (std::size_t i = 0; i < terms.size(); ++i) replace(*targets[i], array::promise(terms[i]));
 }
 
 }  // namespace separatrix::detail

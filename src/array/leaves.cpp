@@ -18,19 +18,16 @@ struct PackedArrays {
 
   exec::Memory pack() const {
     exec::Context& context = rows[0].allocation->context();
-    const std::size_t size = rows[0].size;
-    const Storage whole = allocate(context, ir_type(rows[0].type), rows.size(), size);
-    for (std::size_t i = 0; i < rows.size() && size > 0; ++i) {
-      context.backend().copy(place_of(row_of(whole, i, size)), place_of(rows[i]), bytes_of(rows[i]));
-    }
+    const std::size_t size = rows[0].size();
+    const Storage whole = allocate(context, ir_type(rows[0].type), {rows.size(), size});
+    for (std::size_t i = 0; i < rows.size(); ++i) copy_elements(row_of(whole, i, size), rows[i]);
     return whole.allocation;
   }
 };
 
 }  // namespace
 
-LeafParameters::LeafParameters(ir::Builder& kernel, const Trace& trace,
-                               std::span<const std::optional<ir::BufferId>> homes) {
+LeafParameters::LeafParameters(ir::Builder& kernel, const Trace& trace) {
   std::map<ir::Type, ir::BufferId> packed;
   std::size_t arrays = 0;
   for (const Leaf& leaf : trace.leaves()) {
@@ -38,8 +35,6 @@ LeafParameters::LeafParameters(ir::Builder& kernel, const Trace& trace,
     const ir::Type type = leaf.term->type;
     if (kind != Kind::Array) {
       parameters_.push_back({kind, kind == Kind::Scalar ? kernel.input(type) : ir::Value()});
-    } else if (!homes.empty() && homes[parameters_.size()]) {
-      parameters_.push_back({kind, kernel.constant(ir::Type::I64, 0), *homes[parameters_.size()]});
     } else if (arrays++ < most_separate_arrays) {
       parameters_.push_back({kind, kernel.input(ir::Type::I64), kernel.buffer(type, false)});
     } else {
@@ -61,24 +56,22 @@ ir::Values LeafParameters::at(ir::Value position) const {
   return values;
 }
 
-std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace,
-                        std::span<const std::optional<ir::BufferId>> homes) {
+std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace) {
   std::map<ir::Type, PackedArrays> packed;
   std::size_t arrays = 0;
   std::size_t bytes = 0;
-  for (std::size_t i = 0; i < trace.leaves().size(); ++i) {
-    const detail::TermNode& leaf = *trace.leaves()[i].term;
+  for (const Leaf& each : trace.leaves()) {
+    const detail::TermNode& leaf = *each.term;
     if (leaf.kind == Kind::Scalar) arguments.inputs.push_back(leaf.bits);
     if (leaf.kind != Kind::Array) continue;
     bytes += bytes_of(leaf.storage);
-    if (!homes.empty() && homes[i]) continue;
     if (arrays++ < most_separate_arrays) {
       arguments.buffers.push_back(leaf.storage.allocation);
       arguments.inputs.push_back(leaf.storage.offset);
     } else {
       const auto [entry, is_new] = packed.try_emplace(leaf.type, PackedArrays{arguments.buffers.size()});
       if (is_new) arguments.buffers.emplace_back();
-      arguments.inputs.push_back(entry->second.rows.size() * leaf.storage.size);
+      arguments.inputs.push_back(entry->second.rows.size() * leaf.storage.size());
       entry->second.rows.push_back(leaf.storage);
     }
   }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
 #include <vector>
 
 #include "array/trace.hpp"
@@ -9,13 +7,11 @@
 
 namespace separatrix::array {
 
-/// The leaves of a trace, as a kernel sees them.
+/// The leaves of a trace without crossings, as a kernel that is not planned sees them.
 class LeafParameters {
  public:
-  /// Adds the leaves to the kernel's parameters. `homes` is empty, or says of each leaf which of the kernel's
-  /// buffers already holds it, if any.
-  LeafParameters(ir::Builder& kernel, const Trace& trace,
-                 std::span<const std::optional<ir::BufferId>> homes = {});
+  /// Adds the leaves to the kernel's parameters.
+  LeafParameters(ir::Builder& kernel, const Trace& trace);
 
   /// The leaves' values for one element.
   ir::Values at(ir::Value position) const;
@@ -31,7 +27,6 @@ class LeafParameters {
 };
 
 /// Adds the arguments that match LeafParameters, and returns the size of the arrays among them, in bytes.
-std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace,
-                        std::span<const std::optional<ir::BufferId>> homes = {});
+std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace);
 
 }  // namespace separatrix::array

@@ -14,19 +14,26 @@ constexpr detail::ElementType element_type(ir::Type type) { return static_cast<d
 static_assert(ir_type(detail::ElementType::UInt32) == ir::Type::U32 &&
               ir_type(detail::ElementType::Double) == ir::Type::F64);
 
-/// Uninitialised memory for `rows` times `columns` elements.
-Storage allocate(exec::Context& context, ir::Type type, std::size_t rows, std::size_t columns = 1);
+/// Uninitialised memory.
+Storage allocate(exec::Context& context, ir::Type type, const Shape& shape);
 
-inline Storage row_of(const Storage& whole, std::size_t row, std::size_t columns) {
-  return {whole.type, whole.allocation, whole.offset + row * columns, columns};
+inline Storage row_of(const Storage& whole, std::size_t row, const Shape& shape) {
+  return {whole.type, whole.allocation, whole.offset + row * shape.size(), shape};
 }
 
-inline std::size_t bytes_of(const Storage& storage) { return storage.size * size_of(ir_type(storage.type)); }
+inline std::size_t bytes_of(const Storage& storage) {
+  return storage.size() * size_of(ir_type(storage.type));
+}
 
 inline device::Place place_of(const Storage& storage) {
   return storage.allocation->at(storage.offset * size_of(ir_type(storage.type)));
 }
 
 void fill_bytes(const Storage& storage, unsigned char byte);
+void copy_elements(const Storage& to, const Storage& from);
+
+Storage private_copy(const Storage& storage);
+/// Afterwards the storage starts an allocation that nothing else can see, so it may be written.
+void make_exclusive(Storage& storage);
 
 }  // namespace separatrix::array

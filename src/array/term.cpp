@@ -2,12 +2,13 @@
 
 #include <cstring>
 
+#include "array/deferral.hpp"
+
 namespace separatrix {
 namespace {
 
 using detail::Term;
 using detail::TermNode;
-using detail::Terms;
 using Kind = TermNode::Kind;
 
 std::string_view as_written(ir::Op op) {
@@ -25,59 +26,96 @@ const TermNode& assigned(const Term& term, std::string_view operation) {
   return *term;
 }
 
-std::optional<array::Extent> merge_all(std::span<const Term> terms, std::string_view operation) {
-  std::optional<array::Extent> extent;
-  for (const Term& term : terms) extent = array::merge(extent, assigned(term, operation).extent, operation);
-  return extent;
-}
-
-Term operation(ir::Op op, std::array<Term, 3> operands, std::optional<ir::Type> type = {}) {
+std::shared_ptr<TermNode> bare_operation(ir::Op op, std::array<Term, 3> operands) {
   auto node = std::make_shared<TermNode>(Kind::Operation, ir::Type::Bool);
   node->op = op;
   node->arity = static_cast<std::uint8_t>(describe(op).arity);
   node->operands = std::move(operands);
-  node->extent = merge_all(node->children(), as_written(op));
+  return node;
+}
+
+std::shared_ptr<TermNode> operation(ir::Op op, std::array<Term, 3> operands,
+                                    std::optional<ir::Type> type = {}) {
+  auto node = bare_operation(op, std::move(operands));
+  for (const Term& operand : node->children())
+    merge(node->extent, assigned(operand, as_written(op)).extent, as_written(op));
+  array::inherit_flags(*node);
   if (describe(op).signature != ir::Signature::Comparison)
     node->type = type.value_or(node->children().back()->type);
   return node;
 }
 
-Terms region(Kind kind, std::initializer_list<Terms> groups) {
-  const Terms& initial = *groups.begin();
-  auto node = std::make_shared<TermNode>(kind, ir::Type::Bool);
-  node->bits = initial.size();
-  for (const Terms& group : groups) node->parts.insert(node->parts.end(), group.begin(), group.end());
-  node->extent = merge_all(node->parts, kind == Kind::Loop ? "loop" : "branch");
-  Terms results;
-  for (const Term& value : initial) {
-    auto result = std::make_shared<TermNode>(Kind::Result, value->type);
-    result->bits = results.size();
-    result->arity = 1;
-    result->operands[0] = node;
-    result->extent = node->extent;
-    results.push_back(std::move(result));
-  }
-  return results;
-}
-
 }  // namespace
 
-std::optional<array::Extent> array::merge(const std::optional<Extent>& a, const std::optional<Extent>& b,
-                                          std::string_view operation) {
-  if (!a || !b) return a ? a : b;
-  if (a->context != b->context) {
-    refuse("{}: the arrays are on different devices ({} and {})", operation, a->context->info().name,
-           b->context->info().name);
+namespace array {
+
+void merge(Extent& into, const Extent& other, std::string_view operation) {
+  if (into.context != nullptr && other.context != nullptr && into.context != other.context) {
+    refuse("{}: the arrays are on different devices ({} and {})", operation, into.context->info().name,
+           other.context->info().name);
   }
-  detail::require_size(operation, a->size, b->size);
-  return a;
+  if (into.context == nullptr) into.context = other.context;
+  if (into.shape && other.shape) detail::require_shape(operation, *into.shape, *other.shape);
+  if (!into.shape) into.shape = other.shape;
 }
 
-array::Extent array::extent_of(std::span<const Term> terms, std::string_view operation) {
-  const std::optional<Extent> extent = merge_all(terms, operation);
-  if (!extent) refuse("{}: the expression reads no array, so it has no size or device", operation);
-  return *extent;
+Extent extent_of(std::span<const Term> terms, std::string_view operation) {
+  Extent extent;
+  for (const Term& term : terms) merge(extent, assigned(term, operation).extent, operation);
+  return extent;
 }
+
+const Extent& array_extent(const Term& term, std::string_view operation) {
+  const Extent& extent = assigned(term, operation).extent;
+  if (extent.shape && extent.context != nullptr) return extent;
+  if (term->has_placeholder)
+    refuse("{}: each element or member has its own copy of this value, and cannot see the others", operation);
+  refuse("{}: the expression reads no array, so it has no size or device", operation);
+}
+
+void inherit_flags(TermNode& node) {
+  for (const Term& child : node.children()) {
+    node.has_crossing = node.has_crossing || child->has_crossing;
+    node.has_placeholder = node.has_placeholder || child->has_placeholder;
+    node.is_coupled = node.is_coupled || child->is_coupled;
+  }
+}
+
+Term spread(Term term, const Extent& extent) {
+  auto node = operation(ir::Op::Keep, {std::move(term)});
+  merge(node->extent, extent, "broadcast");
+  return node;
+}
+
+Term index_term(const Extent& extent, plan::Source::Kind kind, int detail) {
+  auto node = std::make_shared<TermNode>(Kind::Index, ir::Type::I64);
+  const bool is_plain = kind == plan::Source::Kind::Coordinate && extent.shape->rank() == 1;
+  node->source = {is_plain ? plan::Source::Kind::Index : kind, static_cast<std::uint8_t>(detail)};
+  node->extent = extent;
+  return node;
+}
+
+Term placeholder(detail::ElementType type, const Extent& extent) {
+  auto node = std::make_shared<TermNode>(Kind::Placeholder, ir_type(type));
+  node->source.kind = extent.shape ? plan::Source::Kind::Array : plan::Source::Kind::Scalar;
+  node->has_placeholder = true;
+  node->extent = extent;
+  return node;
+}
+
+Term crossing_term(ir::Op op, std::array<Term, 3> operands, ir::Crossing crossing, const Extent& extent) {
+  auto node = bare_operation(op, std::move(operands));
+  const TermNode& subject = *node->operands[0];
+  node->type = op == ir::Op::Reduce && crossing.fold >= ir::Fold::ArgMin ? ir::Type::I64 : subject.type;
+  node->bits = crossing.payload();
+  node->extent = extent;
+  node->has_crossing = true;
+  node->is_coupled = subject.has_placeholder;
+  inherit_flags(*node);
+  return node;
+}
+
+}  // namespace array
 
 namespace detail {
 
@@ -116,23 +154,31 @@ Term literal(ElementType type, double value) {
 }
 
 Term read(const Storage& storage) {
+  exec::Context& context = Access::context(device_of(storage));
+  if (storage.allocation->promise()) return array::promised_term(*storage.allocation);
   auto node = std::make_shared<TermNode>(Kind::Array, array::ir_type(storage.type));
+  node->source.kind = plan::Source::Kind::Array;
   node->storage = storage;
-  node->extent = {&Access::context(device_of(storage)), storage.size};
+  node->extent = {&context, storage.shape};
   return node;
 }
 
-Term indices(const Device& device, std::size_t count) {
-  constexpr std::size_t most = std::size_t{1} << 62;
-  if (count > most) refuse("indices: {} elements are more than the limit of 2^62", count);
-  auto node = std::make_shared<TermNode>(Kind::Index, ir::Type::I64);
-  node->extent = {&Access::context(device), count};
-  return node;
+Term indices(const Device& device, const Shape& shape, std::optional<int> axis) {
+  const array::Extent extent = {&Access::context(device), shape};
+  if (!axis) return array::index_term(extent, plan::Source::Kind::Index);
+  static_cast<void>(shape[*axis]);
+  return array::index_term(extent, plan::Source::Kind::Coordinate, *axis);
 }
 
-Term placeholder(ElementType type) {
-  return std::make_shared<TermNode>(Kind::Placeholder, array::ir_type(type));
+Term spread(const Term& term, const Device& device, const Shape& shape) {
+  return array::spread(term, {&Access::context(device), shape});
 }
+
+Term zero_like(const Term& term) {
+  return array::spread(literal(array::element_type(assigned(term, "complex").type), 0), term->extent);
+}
+
+Term placeholder(ElementType type) { return array::placeholder(type, {}); }
 
 Term convert(Term term, ElementType type) {
   if (!term || term->type == array::ir_type(type)) return term;
@@ -148,29 +194,16 @@ Term integer_power(const Term& base, long long exponent) {
   Term product;
   Term square = base;
   for (long long rest = std::abs(exponent); rest > 0; rest /= 2) {
-    if (rest % 2 == 1) product = product ? operation(ir::Op::Multiply, {product, square}) : square;
+    if (rest % 2 == 1) product = product ? Term(operation(ir::Op::Multiply, {product, square})) : square;
     square = operation(ir::Op::Multiply, {square, square});
   }
-  return exponent > 0 ? product : operation(ir::Op::Divide, {literal(type, 1), product});
+  return exponent > 0 ? product : Term(operation(ir::Op::Divide, {literal(type, 1), product}));
 }
 
 int operation_code(const char* name) { return static_cast<int>(ir::find_operation(name).op); }
 
 Term apply(int code, Term a, Term b, Term c) {
   return operation(static_cast<ir::Op>(code), {std::move(a), std::move(b), std::move(c)});
-}
-
-Terms loop(const Terms& initial, const Terms& carried, const Term& condition, const Terms& updates) {
-  return region(Kind::Loop, {initial, carried, {condition}, updates});
-}
-
-// The IR's branches have one arm, so this is two of them.
-Terms branch(const Term& condition, const Terms& if_true, const Terms& if_false) {
-  Terms unset;
-  for (const Term& value : if_true)
-    unset.push_back(literal(array::element_type(assigned(value, "branch").type), 0));
-  const Terms first = region(Kind::Branch, {unset, {condition}, if_true});
-  return region(Kind::Branch, {first, {operation(ir::Op::Not, {condition})}, if_false});
 }
 
 }  // namespace detail

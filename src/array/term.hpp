@@ -5,22 +5,42 @@
 #include <separatrix/detail/term.hpp>
 
 #include "array/storage.hpp"
+#include "ir/crossing.hpp"
 #include "ir/operation.hpp"
+#include "plan/array_graph.hpp"
 
 namespace separatrix::array {
 
-/// Where an expression's arrays are, and how long they are.
+/// Where an expression's arrays are, and their shape. One value that is computed on a device has no shape.
 struct Extent {
-  exec::Context* context;
-  std::size_t size;
+  exec::Context* context = nullptr;
+  std::optional<Shape> shape = {};
+
+  std::size_t size() const { return shape ? shape->size() : 1; }
 };
 
 /// Throws, naming `operation`, if the two disagree.
-std::optional<Extent> merge(const std::optional<Extent>& a, const std::optional<Extent>& b,
-                            std::string_view operation);
+void merge(Extent& into, const Extent& other, std::string_view operation);
 
-/// The extent that all the terms share. Throws if they have none, or if one was never assigned.
+/// What all the terms share. Throws if one was never assigned.
 Extent extent_of(std::span<const detail::Term> terms, std::string_view operation);
+
+/// The extent of a term that must have a device and a shape.
+const Extent& array_extent(const detail::Term& term, std::string_view operation);
+
+/// The term as one value for each element of `extent`. No FMA is formed across it.
+detail::Term spread(detail::Term term, const Extent& extent);
+
+/// An index of the kind that `source` says.
+detail::Term index_term(const Extent& extent, plan::Source::Kind kind, int detail = 0);
+
+detail::Term placeholder(detail::ElementType type, const Extent& extent);
+
+/// Gives a new node the flags of its children.
+void inherit_flags(detail::TermNode& node);
+
+detail::Term crossing_term(ir::Op op, std::array<detail::Term, 3> operands, ir::Crossing crossing,
+                           const Extent& extent);
 
 }  // namespace separatrix::array
 
@@ -30,15 +50,16 @@ namespace separatrix::detail {
 /// a graph.
 struct TermNode {
   enum class Kind : std::uint8_t {
-    Operation,
+    Operation,  ///< If it is a crossing, `bits` is its payload, without the domains.
     Literal,
     Scalar,
     Array,
-    Index,
+    Index,  ///< `source` says of what kind.
     Placeholder,
     Loop,    ///< Its parts are `bits` initial values, as many placeholders, the condition, and the updates.
     Branch,  ///< Its parts are `bits` initial values, the condition, and the updates.
-    Result,  ///< Value number `bits` of its operand, a loop or a branch.
+    After,   ///< Its last part, a loop or a branch. The others are what must be computed outside that.
+    Result,  ///< Value number `bits` of its operand, which is one of those three.
   };
 
   TermNode(Kind kind, ir::Type type) : kind(kind), type(type) {}
@@ -47,14 +68,23 @@ struct TermNode {
   ~TermNode();
 
   std::span<Term> children() const { return parts.empty() ? std::span<Term>(operands.data(), arity) : parts; }
+  bool is_crossing() const { return kind == Kind::Operation && ir::is_crossing(op); }
 
   Kind kind;
   ir::Type type;
   ir::Op op = ir::Op::Constant;
   std::uint8_t arity = 0;
+  plan::Source source = {};
+
+  // These hold if they do of any child.
+  bool has_crossing = false;
+  bool has_placeholder = false;
+  /// A crossing reads a placeholder at other indices.
+  bool is_coupled = false;
+
   ir::Bits bits = 0;
   Storage storage{};
-  std::optional<array::Extent> extent;
+  array::Extent extent;
   /// Mutable so that a long chain can be taken apart without recursion.
   mutable std::array<Term, 3> operands;
   mutable Terms parts;

@@ -15,14 +15,19 @@ using StepId = std::uint32_t;
 // Past this, compilers take many minutes.
 constexpr std::size_t most_operations = 100'000;
 
-class Walker {
+}  // namespace
+
+class Trace::Walker {
  public:
-  Walker(std::vector<Step>& steps, std::vector<Leaf>& leaves) : steps_(steps), leaves_(leaves) {
+  Walker(Trace& trace, const Resolve& resolve)
+      : trace_(trace), steps_(trace.steps_), leaves_(trace.leaves_), resolve_(resolve) {
     constexpr std::size_t typical = 16;
     steps_.reserve(typical);
     leaves_.reserve(typical);
     frames_.reserve(typical);
     finished_.reserve(typical);
+    trace.shapes_.reserve(2);
+    trace.shapes_.emplace_back(1);
   }
 
   void add_placeholder(const TermNode& term) { known_[&term] = add_input(term); }
@@ -32,14 +37,14 @@ class Walker {
     while (!frames_.empty()) {
       Frame& frame = frames_.back();
       const TermNode& term = *frame.term;
-      if (!term.parts.empty()) mark_region(frame);
+      if (term.kind == Kind::Loop || term.kind == Kind::Branch) mark_region(frame);
       if (frame.next_child < term.children().size()) {
         enter(term.children()[frame.next_child++], frame.is_private);
       } else {
         leave();
       }
     }
-    add({.kind = Step::Kind::Output, .operands = {pop()}});
+    add({.kind = Step::Kind::Output, .operands = {pop()}, .payload = domain_of(*root)});
   }
 
  private:
@@ -61,8 +66,33 @@ class Walker {
     return static_cast<StepId>(steps_.size() - 1);
   }
 
+  ir::DomainId domain_of(const TermNode& term) {
+    if (!term.extent.shape) return ir::uniform_domain;
+    const Shape& shape = *term.extent.shape;
+    std::vector<Shape>& shapes = trace_.shapes_;
+    const auto domain =
+        static_cast<ir::DomainId>(std::find(shapes.begin() + 1, shapes.end(), shape) - shapes.begin());
+    if (domain < shapes.size()) return domain;
+    shapes.push_back(shape);
+    const plan::Domain known = {static_cast<std::uint8_t>(shape.rank()),
+                                shape.rank() > 1 && shape.size() >> 31 != 0};
+    add({.kind = Step::Kind::Domain, .payload = std::bit_cast<std::uint16_t>(known)});
+    return domain;
+  }
+
   StepId add_input(const TermNode& term) {
-    return add({.kind = Step::Kind::Input, .type = term.type, .payload = static_cast<ir::Bits>(term.kind)});
+    plan::Source source = term.source;
+    source.domain = domain_of(term);
+    return add(
+        {.kind = Step::Kind::Input, .type = term.type, .payload = std::bit_cast<std::uint32_t>(source)});
+  }
+
+  const Term& resolved(const Term& term) {
+    if (term->kind == Kind::After) return term->parts.back();
+    if (!term->is_crossing() && term->source.kind <= plan::Source::Kind::Index) return term;
+    Term& replacement = trace_.resolved_[term.get()];
+    if (!replacement) replacement = resolve_(term);
+    return replacement;
   }
 
   StepId pop() {
@@ -71,8 +101,9 @@ class Walker {
     return last;
   }
 
-  void enter(const Term& term, bool parent_is_private) {
-    const bool is_shared = term.use_count() > 1;
+  void enter(const Term& given, bool parent_is_private) {
+    const Term& term = resolve_ ? resolved(given) : given;
+    const bool is_shared = given.use_count() > 1;
     if (const auto found = is_shared ? known_.find(term.get()) : known_.end(); found != known_.end()) {
       finished_.push_back(found->second);
     } else {
@@ -103,12 +134,25 @@ class Walker {
       case Kind::Array: return add_leaf(frame);
       case Kind::Loop:
       case Kind::Branch: return close_region(frame);
+      case Kind::After: {
+        const StepId last = pop();
+        finished_.resize(finished_.size() - (term.parts.size() - 1));
+        return last;
+      }
       case Kind::Placeholder:
-        refuse("a state, a time or a loop's value was used outside the call that it was given to");
+        refuse(
+            "a state, a time or a loop's value was used outside the call that it was given to; in that call, "
+            "reduce with an axis, as in sum(x, every_axis), and do not shift or reduce a loop's values");
       case Kind::Operation: break;
     }
     Step step{Step::Kind::Operation, term.type, term.op};
     for (std::size_t i = term.arity; i-- > 0;) step.operands.at(i) = pop();
+    if (term.is_crossing()) {
+      ir::Crossing crossing = ir::Crossing::from_payload(term.bits);
+      crossing.from = domain_of(*term.operands[0]);
+      if (term.op == ir::Op::Reduce) crossing.to = domain_of(term);
+      step.payload = crossing.payload();
+    }
     return add(step);
   }
 
@@ -119,13 +163,16 @@ class Walker {
     const int references = frame.is_private ? 1 : 0;
     for (std::size_t i = 0; term.kind == Kind::Array && i < std::min(leaves_.size(), searched); ++i) {
       const Storage& other = leaves_[i].term->storage;
-      if (other.allocation != term.storage.allocation || other.offset != term.storage.offset) continue;
+      if (other.allocation != term.storage.allocation || other.offset != term.storage.offset ||
+          other.shape != term.storage.shape)
+        continue;
       leaves_[i].private_references += references;
       return leaf_steps_.at(i);
     }
-    if (leaves_.size() < searched) leaf_steps_.at(leaves_.size()) = static_cast<StepId>(steps_.size());
+    const StepId step = add_input(term);
+    if (leaves_.size() < searched) leaf_steps_.at(leaves_.size()) = step;
     leaves_.push_back({&term, references});
-    return add_input(term);
+    return step;
   }
 
   // Called before each part of a loop or a branch, to add the steps that stand between the parts.
@@ -159,8 +206,10 @@ class Walker {
     return add({.kind = Step::Kind::End});
   }
 
+  Trace& trace_;
   std::vector<Step>& steps_;
   std::vector<Leaf>& leaves_;
+  const Resolve& resolve_;
   std::vector<Frame> frames_;
   /// The steps of the children that have been walked, for each frame in turn.
   std::vector<StepId> finished_;
@@ -169,10 +218,9 @@ class Walker {
   std::vector<const TermNode*> scoped_;
 };
 
-}  // namespace
-
-Trace::Trace(std::span<const Term> outputs, std::span<const Term> placeholders) {
-  Walker walker(steps_, leaves_);
+Trace::Trace(std::span<const Term> outputs, std::span<const Term> placeholders, const Resolve& resolve)
+    : placeholder_count_(placeholders.size()), output_count_(outputs.size()) {
+  Walker walker(*this, resolve);
   for (const Term& placeholder : placeholders) walker.add_placeholder(*placeholder);
   for (const Term& output : outputs) walker.add_output(output);
 }

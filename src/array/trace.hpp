@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "array/term.hpp"
@@ -22,15 +24,26 @@ struct Leaf {
 /// kernel; the graph is built only on a miss. The terms must outlive it.
 class Trace {
  public:
-  explicit Trace(std::span<const Term> outputs, std::span<const Term> placeholders = {});
+  /// Gives a term that has the same values as a crossing or a coordinate, and is neither.
+  using Resolve = std::function<Term(const Term&)>;
+
+  explicit Trace(std::span<const Term> outputs, std::span<const Term> placeholders = {},
+                 const Resolve& resolve = {});
 
   /// Its inputs are the placeholders and then the leaves.
   ir::Graph function() const;
+
+  /// The same with its FMAs formed, and with what a planner needs to know.
+  plan::ArrayGraph array_graph() const;
 
   /// Equal for traces that differ only in the values of their leaves.
   std::string_view key() const;
 
   const std::vector<Leaf>& leaves() const { return leaves_; }
+  /// One for each domain.
+  const std::vector<Shape>& shapes() const { return shapes_; }
+  std::size_t placeholder_count() const { return placeholder_count_; }
+  std::size_t output_count() const { return output_count_; }
 
   /// One entry of the list. It has no padding, so that its bytes can be the key.
   struct Step {
@@ -45,7 +58,8 @@ class Trace {
       Update,
       End,
       Result,
-      Output
+      Output,
+      Domain
     };
 
     Kind kind;
@@ -53,13 +67,19 @@ class Trace {
     ir::Op op = ir::Op::Constant;
     /// Earlier steps.
     std::array<std::uint32_t, 3> operands = {};
-    /// A literal's bits, an input's TermNode::Kind, or which result.
+    /// A literal's bits, a plan::Source, a crossing, which result, an output's domain, or a plan::Domain.
     ir::Bits payload = 0;
   };
 
  private:
+  class Walker;
+
   std::vector<Step> steps_;
   std::vector<Leaf> leaves_;
+  std::vector<Shape> shapes_;
+  std::unordered_map<const detail::TermNode*, Term> resolved_;
+  std::size_t placeholder_count_;
+  std::size_t output_count_;
 };
 
 }  // namespace separatrix::array

@@ -2,7 +2,8 @@
 #include <map>
 
 #include "array/trace.hpp"
-#include "ir/builder.hpp"
+#include "ir/passes.hpp"
+#include "ir/rewrite.hpp"
 
 namespace separatrix::array {
 namespace {
@@ -32,13 +33,14 @@ class Player {
     const std::size_t id = next_++;
     const Step& step = steps_[id];
     switch (step.kind) {
+      case Step::Kind::Domain: break;
       case Step::Kind::Literal: values_[id] = builder_.bits(step.type, step.payload); break;
       case Step::Kind::Input: values_[id] = builder_.input(step.type); break;
       case Step::Kind::Result: values_[id] = results_.at(step.operands[0]).at(step.payload); break;
       case Step::Kind::Operation: {
         Values operands;
         for (int i = 0; i < describe(step.op).arity; ++i) operands.push_back(values_[step.operands.at(i)]);
-        values_[id] = builder_.apply(step.op, operands, step.type);
+        values_[id] = ir::copy_node({.op = step.op, .type = step.type, .payload = step.payload}, operands);
         break;
       }
       default: play_region(step);
@@ -75,5 +77,20 @@ class Player {
 }  // namespace
 
 ir::Graph Trace::function() const { return Player(steps_).play(); }
+
+plan::ArrayGraph Trace::array_graph() const {
+  const ir::Graph as_written = function();
+  plan::ArrayGraph graph = {
+      rewrite(form_fmas(as_written, as_written.inputs.size())), {}, {plan::Domain()}, {}};
+  for (const Step& step : steps_) {
+    if (step.kind == Step::Kind::Input)
+      graph.sources.push_back(std::bit_cast<plan::Source>(static_cast<std::uint32_t>(step.payload)));
+    if (step.kind == Step::Kind::Domain)
+      graph.domains.push_back(std::bit_cast<plan::Domain>(static_cast<std::uint16_t>(step.payload)));
+    if (step.kind == Step::Kind::Output)
+      graph.output_domains.push_back(static_cast<ir::DomainId>(step.payload));
+  }
+  return graph;
+}
 
 }  // namespace separatrix::array

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <separatrix/kernel.hpp>
 
+#include "array/deferral.hpp"
 #include "array/signature.hpp"
 #include "array/storage.hpp"
 #include "base/text.hpp"
@@ -61,14 +62,6 @@ void check_arguments(const UserKernel& kernel, std::span<const KernelArgument> a
   }
 }
 
-Storage private_copy(const Storage& storage) {
-  exec::Context& context = storage.allocation->context();
-  Storage copy = array::allocate(context, array::ir_type(storage.type), storage.size);
-  if (storage.size > 0)
-    context.backend().copy(array::place_of(copy), array::place_of(storage), array::bytes_of(storage));
-  return copy;
-}
-
 }  // namespace
 
 Kernel::Kernel(const Device& device, std::string_view source, std::string_view name) {
@@ -111,8 +104,8 @@ void Kernel::run(const LaunchOptions& options, std::span<const KernelArgument> a
   // OpenCL passes whole buffers, so an array that starts inside one is copied too.
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     Storage* const written = kernel_->parameters[i].is_const ? nullptr : arguments[i].writable;
-    if (written != nullptr && (written->allocation.use_count() > 1 || written->offset != 0))
-      *written = private_copy(*written);
+    if (arguments[i].array != nullptr) array::settle(*arguments[i].array);
+    if (written != nullptr) array::make_exclusive(*written);
   }
   std::vector<Storage> arrays;
   std::vector<device::UserArgument> values;
@@ -120,7 +113,7 @@ void Kernel::run(const LaunchOptions& options, std::span<const KernelArgument> a
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const ir::Type type = kernel_->parameters[i].type;
     if (const Storage* storage = arguments[i].array) {
-      arrays.push_back(storage->offset == 0 ? *storage : private_copy(*storage));
+      arrays.push_back(storage->offset == 0 ? *storage : array::private_copy(*storage));
       values.push_back(
           {std::bit_cast<ir::Bits>(arrays.back().allocation->at().handle), sizeof(device::Handle)});
       bytes += array::bytes_of(*storage);

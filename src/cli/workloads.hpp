@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numbers>
 #include <separatrix/separatrix.hpp>
 #include <vector>
 
@@ -30,6 +31,54 @@ inline auto adaptive(const Device& device, std::size_t members, double tolerance
                           {.to = 1, .method = dopri5, .rtol = tolerance, .atol = tolerance});
   };
 }
+
+/// The i-th output of SplitMix64 from the seed 0, in [0, 1).
+inline double split_mix(std::uint64_t i) {
+  std::uint64_t z = (i + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+  z = (z ^ z >> 27) * 0x94d049bb133111eb;
+  return static_cast<double>((z ^ z >> 31) >> 11) * 0x1p-53;
+}
+
+struct Chain {
+  explicit Chain(std::size_t size) {
+    const auto n = static_cast<double>(size);
+    for (std::size_t i = 0; i < size; ++i) {
+      phases.push_back(2 * std::numbers::pi * split_mix(i));
+      omega.push_back(6 * static_cast<double>(size - i) / (n * n));
+    }
+  }
+
+  auto system(const Device& device) const {
+    return [omega = Array<double>(device, omega)](const auto& x, auto& dxdt, const auto& /*t*/) {
+      dxdt = omega + sin(shift(x, 1) - x) + sin(x - shift(x, -1));
+    };
+  }
+
+  std::vector<double> phases;
+  std::vector<double> omega;
+};
+
+struct Lattice {
+  explicit Lattice(std::size_t side) {
+    const std::size_t size = side * side;
+    for (std::size_t i = 0; i < size; ++i) {
+      const auto row = static_cast<std::int64_t>(i);
+      q.push_back(split_mix(i) - 0.5);
+      entries.push_back({row, row, -split_mix(size + i) - 0.4});
+      for (const std::size_t step : {std::size_t{1}, side, size - side, size - 1})
+        entries.push_back({row, static_cast<std::int64_t>((i + step) % size), 0.1});
+    }
+  }
+
+  auto force(const Device& device) const {
+    return [a = SparseMatrix<double>::from_triplets(device, {q.size(), q.size()}, entries)](
+               const auto& q, auto& dp) { dp = a * q - 0.01 * q * q * q; };
+  }
+
+  std::vector<double> q;
+  std::vector<Triplet> entries;
+};
 
 struct Timing {
   double first_call_seconds;

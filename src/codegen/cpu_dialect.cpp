@@ -89,7 +89,7 @@ class VectorPrinter : public Printer {
       return fmt::format("{}_{}({}, buffer{} + {}{})", loads ? "load" : "store", name_of(node.type), active,
                          node.payload, first_lane(node.slots[0], copy), rest);
     }
-    return fmt::format("{}_{}({}, buffer{}, {}{})", loads ? "gather" : "scatter", name_of(node.type), active,
+    return fmt::format("{}_{}({}, buffer{}, {}{})", loads ? "look_up" : "scatter", name_of(node.type), active,
                        node.payload, x[0], rest);
   }
 
@@ -143,6 +143,41 @@ class VectorPrinter : public Printer {
   std::vector<Variation> variation_;
 };
 
+std::string unpack_arguments(const Graph& kernel) {
+  std::string text = local_buffers(kernel, "__attribute__((aligned(64))) ");
+  for (std::size_t i = 0, argument = 0; i < kernel.buffers.size(); ++i) {
+    const Buffer& buffer = kernel.buffers[i];
+    if (buffer.is_local()) continue;
+    text += fmt::format("  {}{}* restrict buffer{} = buffers[{}];\n", buffer.writable ? "" : "const ",
+                        name_of(buffer.type), i, argument++);
+  }
+  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) {
+    const Type type = kernel.inputs[i];
+    text += fmt::format("  const {0} input{1} = {2}(inputs[{1}]);\n", name_of(type), i,
+                        is_float(type) ? fmt::format("as_{}", name_of(type)) : "");
+  }
+  return text;
+}
+
+std::string scalar_loop(const Graph& kernel) {
+  ensure(kernel.pace.team == 1, "a CPU runs teams of one");
+  return "  for (i64 index = first; index < end; ++index) {\n    const i64 team = index;\n" +
+         Printer(kernel).statements(2) + "  }\n";
+}
+
+std::string vector_loop(const Graph& kernel, const plan::VectorSchedule& schedule) {
+  std::string text = fmt::format(
+      "  for (i64 index = first; index < end; index += {0}) {{\n"
+      "    const i64 first_in_lockstep = index, last_in_lockstep = index + {0} - 1;\n"
+      "    const i64 present = end - index < {0} ? end - index : {0};\n",
+      schedule.group());
+  for (int copy = 0; copy < schedule.copies; ++copy) {
+    text +=
+        fmt::format("    const mask active0_{} = lanes_below(present - {});\n", copy, copy * schedule.lanes);
+  }
+  return text + VectorPrinter(kernel, schedule).statements(2) + "  }\n";
+}
+
 }  // namespace
 
 std::string cpu_source(const Graph& kernel, const plan::VectorSchedule& schedule) {
@@ -150,25 +185,8 @@ std::string cpu_source(const Graph& kernel, const plan::VectorSchedule& schedule
                                  schedule.lanes, cpu_prelude(kernel, schedule));
   text += fmt::format("void {}(void* const* buffers, const u64* inputs, const i64 first, const i64 end) {{\n",
                       entry_point);
-  for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
-    const Buffer& buffer = kernel.buffers[i];
-    text += fmt::format("  {0}{1}* restrict buffer{2} = buffers[{2}];\n", buffer.writable ? "" : "const ",
-                        name_of(buffer.type), i);
-  }
-  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) {
-    const Type type = kernel.inputs[i];
-    text += fmt::format("  const {0} input{1} = {2}(inputs[{1}]);\n", name_of(type), i,
-                        is_float(type) ? fmt::format("as_{}", name_of(type)) : "");
-  }
-  text += fmt::format(
-      "  for (i64 index = first; index < end; index += {0}) {{\n"
-      "    const i64 present = end - index < {0} ? end - index : {0};\n",
-      schedule.group());
-  for (int copy = 0; copy < schedule.copies; ++copy) {
-    text +=
-        fmt::format("    const mask active0_{} = lanes_below(present - {});\n", copy, copy * schedule.lanes);
-  }
-  text += VectorPrinter(kernel, schedule).statements(2) + "  }\n";
+  text +=
+      unpack_arguments(kernel) + (schedule.copies == 0 ? scalar_loop(kernel) : vector_loop(kernel, schedule));
   // The caller's SSE code runs slowly until this is done, and GCC does it unasked only at -O2.
   if (schedule.vector_bytes > 16) text += "  __builtin_ia32_vzeroupper();\n";
   return text + "}\n";

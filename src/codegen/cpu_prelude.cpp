@@ -32,6 +32,7 @@ enum { false, true };
 #define sqrt(x) BUILTIN(sqrt, x)(x)
 #define floor(x) BUILTIN(floor, x)(x)
 #define fma(a, b, c) BUILTIN(fma, a)(a, b, c)
+#define load_once(p) (*(p))
 
 INLINE void atomic_min(i32* target, i32 value) {
   i32 seen = __atomic_load_n(target, __ATOMIC_RELAXED);
@@ -59,6 +60,10 @@ constexpr std::string_view vectors = R"(
     return x; \
   } \
   OUT_OF_LINE void scatter_##T(mask m, T* p, i64v at, T##v x) { EACH_LANE if (m[lane]) p[at[lane]] = x[lane]; } \
+  ACCESS T##v look_up_##T(mask m, const T* p, i64v at) { \
+    if (__builtin_expect(!all(m), 0)) return gather_##T(m, p, at); \
+    return (T##v){EVERY_LANE(p, at)}; \
+  } \
   ACCESS T##v load_##T(mask m, const T* p) { \
     if (__builtin_expect(!all(m), 0)) return gather_##T(m, p, lane_numbers); \
     T##v x; \
@@ -135,11 +140,13 @@ std::string cpu_prelude(const ir::Graph& kernel, const plan::VectorSchedule& sch
 {1}typedef i{2} lane_int;
 typedef i{2}v mask;
 #define lane_numbers ((i64v){{{3}}})
+#define EVERY_LANE(p, at) p[at[{6}]]
 #define lanes_below(count) ((mask){{{3}}} < (lane_int)(count))
 INLINE bool any(mask m) {{ {4} }}
 {5})",
                                  schedule.lanes, scalars, 8 * schedule.vector_bytes / schedule.lanes,
-                                 fmt::join(lane_numbers, ", "), any_lane(schedule.vector_bytes), vectors);
+                                 fmt::join(lane_numbers, ", "), any_lane(schedule.vector_bytes), vectors,
+                                 fmt::join(lane_numbers, "]], p[at["));
   text += fmt::format("#define ACCESS {}\n", schedule.inlines_memory_access ? "INLINE" : "OUT_OF_LINE");
   for (const Type type : {Type::U8, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64}) {
     if (!kernel.uses(type)) continue;

@@ -15,22 +15,36 @@ typedef double f64;
 #define as_f64(x) __longlong_as_double((i64)(x))
 #define bits_f32 __float_as_uint
 #define bits_f64 __double_as_longlong
+#define count_bits (u32)__popc
+#define load_once __ldcs
 #define atomic_min atomicMin
+#define atomic_add atomicAdd
+#define team_barrier __syncthreads
+#define warp_barrier __syncwarp
+#define first_in_lockstep index
+#define last_in_lockstep index
 )";
 
 }  // namespace
 
 std::string cuda_source(const ir::Graph& kernel) {
+  const int team = kernel.pace.team;
+  const std::string place =
+      team == 0
+          ? "  if (index >= end) return;\n"
+          : fmt::format("  const i64 team = first / {} + blockIdx.x;\n  const i32 thread = threadIdx.x;\n",
+                        team);
   return fmt::format(R"(// {}
 {}
-{}extern "C" __global__ void {}(
+{}extern "C" __global__ void {}{}(
 {}) {{
-  const i64 index = first + (i64)blockIdx.x * blockDim.x + threadIdx.x;
-  if (index >= end) return;
-{}}}
+{}  const i64 index = first + (i64)blockIdx.x * blockDim.x + threadIdx.x;
+{}{}}}
 )",
                      kernel.name, prelude, callee_definitions(kernel, "static __device__ __noinline__"),
-                     entry_point, parameter_list(kernel, "", "__restrict__"), Printer(kernel).statements(1));
+                     team == 0 ? "" : fmt::format("__launch_bounds__({}) ", team), entry_point,
+                     parameter_list(kernel, "", "__restrict__"), local_buffers(kernel, "__shared__ "), place,
+                     Printer(kernel).statements(1));
 }
 
 }  // namespace separatrix::codegen

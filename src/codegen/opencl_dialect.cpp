@@ -13,6 +13,12 @@ typedef ulong u64;
 typedef float f32;
 #define as_f32(x) as_float((u32)(x))
 #define bits_f32 as_uint
+#define count_bits popcount
+#define load_once(p) (*(p))
+#define team_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define warp_barrier team_barrier
+#define first_in_lockstep index
+#define last_in_lockstep index
 )";
 
 // Kept apart because double precision is optional.
@@ -25,17 +31,24 @@ typedef double f64;
 }  // namespace
 
 std::string opencl_source(const ir::Graph& kernel) {
+  const int team = kernel.pace.team;
+  const std::string place = team == 0 ? "  if (index >= end) return;\n"
+                                      : fmt::format(
+                                            "  const i64 team = first / {} + (i64)get_group_id(0);\n"
+                                            "  const i32 thread = (i32)get_local_id(0);\n",
+                                            team);
   return fmt::format(R"(// {}
 {}{}
-{}__kernel void {}(
+{}__kernel {}void {}(
 {}) {{
-  const i64 index = first + (i64)get_global_id(0);
-  if (index >= end) return;
-{}}}
+{}  const i64 index = first + (i64)get_global_id(0);
+{}{}}}
 )",
                      kernel.name, prelude, kernel.uses(ir::Type::F64) ? double_prelude : "",
-                     callee_definitions(kernel, "__attribute__((noinline))"), entry_point,
-                     parameter_list(kernel, "__global ", "restrict"), Printer(kernel).statements(1));
+                     callee_definitions(kernel, "__attribute__((noinline))"),
+                     team == 0 ? "" : fmt::format("__attribute__((reqd_work_group_size({}, 1, 1))) ", team),
+                     entry_point, parameter_list(kernel, "__global ", "restrict"),
+                     local_buffers(kernel, "__local "), place, Printer(kernel).statements(1));
 }
 
 }  // namespace separatrix::codegen

@@ -65,7 +65,8 @@ std::string Printer::name(Id id, int /*copy*/) const {
   const Node& node = graph_[id];
   if (node.op == Op::Constant) return literal(node.type, node.payload);
   if (node.op == Op::Input) return fmt::format("input{}", node.payload);
-  return node.op == Op::Index ? "index" : fmt::format("v{}", id);
+  return node.op == Op::Index ? std::string(name_of(static_cast<Position>(node.payload)))
+                              : fmt::format("v{}", id);
 }
 
 std::vector<std::string> Printer::operands(Id id, int copy) const {
@@ -84,6 +85,7 @@ std::string Printer::arithmetic(const Node& node, const std::vector<std::string>
     case Op::Negate: return wraps ? fmt::format("({})-{}{}", type, wrapping, x[0]) : '-' + x[0];
     case Op::Not: return (node.type == Type::Bool && suffix.empty() ? '!' : '~') + x[0];
     case Op::Abs:
+    case Op::CountBits:
     case Op::Sqrt:
     case Op::Floor:
     case Op::Fma: {
@@ -111,14 +113,21 @@ std::string Printer::arithmetic(const Node& node, const std::vector<std::string>
 std::string Printer::expression(Id id, int copy) const {
   const Node& node = graph_[id];
   const std::vector<std::string> x = operands(id, copy);
+  if (node.op == Op::Barrier)
+    return static_cast<Scope>(node.payload) == Scope::Team ? "team_barrier()" : "warp_barrier()";
   const Type from = graph_[node.slots[0]].type;
   switch (node.op) {
     case Op::Result:
     case Op::GroupMin: return x[0];
     case Op::Call: return fmt::format("{}({})", graph_.callees[node.payload]->name, x[0]);
-    case Op::Load: return fmt::format("buffer{}[{}]", node.payload, x[0]);
+    case Op::Load:
+      if (graph_.buffers[node.payload].is_streamed)
+        return fmt::format("load_once(buffer{} + {})", node.payload, x[0]);
+      return fmt::format("buffer{}[{}]", node.payload, x[0]);
     case Op::Store: return fmt::format("buffer{}[{}] = {}", node.payload, x[0], x[1]);
-    case Op::AtomicMin: return fmt::format("atomic_min(buffer{} + {}, {})", node.payload, x[0], x[1]);
+    case Op::AtomicMin:
+    case Op::AtomicAdd:
+      return fmt::format("{}(buffer{} + {}, {})", describe(node.op).name, node.payload, x[0], x[1]);
     case Op::Select: return fmt::format("{} ? {} : {}", x[0], x[1], x[2]);
     case Op::Bitcast:
       if (is_float(node.type) && !is_float(from)) return fmt::format("as_{}({})", name_of(node.type), x[0]);
@@ -155,7 +164,7 @@ void Printer::print_body(RegionId region) {
     } else {
       for (int copy = 0; copy < copies(id); ++copy) {
         const std::string target = fmt::format("const {} {} = ", type_name(id), name(id, copy));
-        line("{}{};", writes_memory(node.op) ? "" : target, expression(id, copy));
+        line("{}{};", has_effect(node.op) ? "" : target, expression(id, copy));
       }
     }
   }
@@ -206,10 +215,22 @@ std::string callee_definitions(const Graph& kernel, std::string_view qualifiers)
   return text;
 }
 
+std::string local_buffers(const Graph& kernel, std::string_view address_space) {
+  std::string text;
+  for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
+    const Buffer& buffer = kernel.buffers[i];
+    if (buffer.is_local())
+      text +=
+          fmt::format("  {}{} buffer{}[{}];\n", address_space, name_of(buffer.type), i, buffer.local_size);
+  }
+  return text;
+}
+
 std::string parameter_list(const Graph& kernel, std::string_view address_space, std::string_view no_alias) {
   std::string text;
   for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
     const Buffer& buffer = kernel.buffers[i];
+    if (buffer.is_local()) continue;
     text += fmt::format("    {}{}{}* {} buffer{},\n", address_space, buffer.writable ? "" : "const ",
                         name_of(buffer.type), no_alias, i);
   }

@@ -11,8 +11,8 @@
 namespace separatrix::codegen {
 
 /// Prints a graph's statements for one lane, in the subset that C, CUDA and OpenCL C share. A dialect
-/// supplies the types (u8 and i32 to f64), as_f32, as_f64, bits_f32, bits_f64 and atomic_min, and wraps the
-/// statements in a function.
+/// supplies the types (u8 and i32 to f64), as_f32, as_f64, bits_f32, bits_f64, the functions on memory and
+/// the names of positions, and wraps the statements in a function.
 class Printer {
  public:
   explicit Printer(const ir::Graph& graph) : graph_(graph) {}
@@ -63,6 +63,9 @@ class Printer {
 
 /// The kernel's out-of-line functions, each declared with `qualifiers`.
 std::string callee_definitions(const ir::Graph& kernel, std::string_view qualifiers);
+
+/// Declares the kernel's local buffers.
+std::string local_buffers(const ir::Graph& kernel, std::string_view address_space);
 
 /// A GPU kernel's parameter list.
 std::string parameter_list(const ir::Graph& kernel, std::string_view address_space,

@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <separatrix/device_info.hpp>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "plan/target.hpp"
 
 namespace separatrix::device {
 
@@ -76,12 +78,17 @@ class Backend {
   virtual Handle allocate(std::size_t bytes) = 0;
   virtual void release(Handle handle) noexcept = 0;
 
+  /// How many bytes may be used from memory that a user allocated, if that can be known. Throws InputError if
+  /// it is not this device's.
+  virtual std::optional<std::size_t> foreign_bytes(Handle handle) const = 0;
+
   virtual void upload(Place to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, Place from, std::size_t bytes) = 0;
   virtual void copy(Place to, Place from, std::size_t bytes) = 0;
   virtual void fill(Place to, unsigned char byte, std::size_t bytes) = 0;
   virtual void finish() = 0;
 
+  virtual plan::Target target() const { return {}; }
   virtual std::string source(const ir::Graph& kernel) const = 0;
   /// Everything besides the source that a binary depends on: compiler, options and device. Empty if the back
   /// end compiles nothing.
@@ -105,6 +112,8 @@ struct Driver {
   std::vector<DeviceInfo> (*probe)();
   std::unique_ptr<Backend> (*open)(std::size_t position);
   bool survives_fork;
+  /// Opens the device of a user's own queue. Null if the back end has no such thing.
+  std::pair<DeviceInfo, std::unique_ptr<Backend>> (*adopt)(void* queue) = nullptr;
 };
 
 }  // namespace separatrix::device

@@ -9,6 +9,7 @@ class HostBackend : public Backend {
  public:
   Handle allocate(std::size_t bytes) override;
   void release(Handle handle) noexcept override;
+  std::optional<std::size_t> foreign_bytes(Handle /*handle*/) const override { return std::nullopt; }
   void upload(Place to, const void* from, std::size_t bytes) override;
   void download(void* to, Place from, std::size_t bytes) override;
   void copy(Place to, Place from, std::size_t bytes) override;

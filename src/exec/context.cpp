@@ -82,7 +82,13 @@ Allocation::Allocation(Context& context, std::size_t count, std::size_t element_
 
 Allocation::~Allocation() {
   // After a fork, the pool's lock may be held by a thread that no longer exists.
-  if (!context_.is_inherited()) context_.pool_.give_back(block_);
+  if (block_.handle != nullptr && !is_foreign_ && !context_.is_inherited()) context_.pool_.give_back(block_);
+}
+
+void Allocation::swap(Allocation& other) noexcept {
+  std::swap(block_, other.block_);
+  std::swap(is_foreign_, other.is_foreign_);
+  std::swap(promise_, other.promise_);
 }
 
 }  // namespace separatrix::exec

@@ -9,6 +9,7 @@
 #include "device/backend.hpp"
 #include "device/kernel_cache.hpp"
 #include "device/memory_pool.hpp"
+#include "exec/plan_cache.hpp"
 #include "exec/profile.hpp"
 
 namespace separatrix::exec {
@@ -29,6 +30,9 @@ class Context {
   Context(DeviceInfo info, std::unique_ptr<device::Backend> backend);
 
   const DeviceInfo& info() const { return info_; }
+
+  const plan::Target& target() const { return target_; }
+  PlanCache& plans() { return plans_; }
 
   /// Throws in the child of a fork().
   device::Backend& backend() const;
@@ -61,6 +65,8 @@ class Context {
   std::unique_ptr<device::Backend> backend_;
   device::MemoryPool pool_;
   device::KernelCache kernels_;
+  plan::Target target_ = backend_->target();
+  PlanCache plans_;
   unsigned generation_;
   std::mutex profile_mutex_;
   std::shared_ptr<Profile> profile_;
@@ -70,16 +76,36 @@ class Context {
 class Allocation {
  public:
   Allocation(Context& context, std::size_t count, std::size_t element_bytes);
+  /// Memory that a user owns.
+  Allocation(Context& context, device::MemoryPool::Block foreign)
+      : context_(context), block_(foreign), is_foreign_(true) {}
+  /// No memory yet, but what a higher layer needs in order to compute the contents.
+  Allocation(Context& context, std::shared_ptr<const void> promise)
+      : context_(context), promise_(std::move(promise)) {}
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();
 
   Context& context() const { return context_; }
-  device::Place at(std::size_t byte = 0) const { return {block_.handle, byte}; }
+  device::Place at(std::size_t byte = 0) const {
+    if (block_.handle == nullptr)
+      fail("this array lost its values when the memory that it shared was unwrapped");
+    return {block_.handle, byte};
+  }
+  std::size_t bytes() const { return block_.bytes; }
+  bool is_foreign() const { return is_foreign_; }
+  const std::shared_ptr<const void>& promise() const { return promise_; }
+
+  /// Forgets foreign memory. Any later use is an error.
+  void abandon() noexcept { block_ = {}; }
+  /// Exchanges everything with another allocation on the same device, under all who hold either.
+  void swap(Allocation& other) noexcept;
 
  private:
   Context& context_;
   device::MemoryPool::Block block_;
+  bool is_foreign_ = false;
+  std::shared_ptr<const void> promise_;
 };
 
 }  // namespace separatrix::exec

@@ -52,6 +52,18 @@ class Inventory {
     return *context;
   }
 
+  exec::Context& adopt(const device::Driver& driver, void* queue) {
+    if (const std::string& problem = devices(driver)[0].unavailable; devices(driver)[0].name == driver.name)
+      refuse("no device {}: {}", driver.name, problem);
+    const std::lock_guard lock(mutex_);
+    std::unique_ptr<exec::Context>& context = opened_[fmt::format("{}", queue)];
+    if (!context) {
+      auto [info, backend] = driver.adopt(queue);
+      context = std::make_unique<exec::Context>(info, std::move(backend));
+    }
+    return *context;
+  }
+
  private:
   bool was_started_by_an_ancestor(const device::Driver& driver) const {
     for (const Inventory* older = parent_; older != nullptr; older = older->parent_) {
@@ -131,6 +143,13 @@ Device Device::best() {
   std::call_once(announced,
                  [&] { fmt::print(stderr, "separatrix: using the slow interpreter: {}\n", found.problem); });
   return Device("reference");
+}
+
+Device Device::from_opencl(void* queue) {
+  for (const device::Driver& driver : backends::drivers()) {
+    if (driver.adopt != nullptr) return Device(Inventory::current().adopt(driver, queue));
+  }
+  internal_error("no back end takes a queue");
 }
 
 std::vector<DeviceInfo> Device::list() {

@@ -26,13 +26,15 @@ Type result_type(const Operation& operation, std::span<const Value> operands, st
     case Signature::Conversion: {
       const Type target = stated.value();
       const bool numbers = type != Type::Bool && target != Type::Bool;
-      return giving(target, operation.op == Op::Convert ||
+      return giving(target, operation.op == Op::Convert || operation.op == Op::Keep ||
                                 (numbers && (operation.op == Op::Cast || size_of(type) == size_of(target))));
     }
     case Signature::Special: break;
   }
   internal_error("not a pure operation");
 }
+
+Type position_type(const Buffer& buffer) { return buffer.is_local() ? Type::I32 : Type::I64; }
 
 }  // namespace
 
@@ -62,11 +64,14 @@ Value Builder::input(Type type) {
   return share(make_node(Op::Input, type, {}, graph_.inputs.size() - 1));
 }
 
-Value Builder::index() { return share(make_node(Op::Index, Type::I64, {})); }
+Value Builder::index(Position position) {
+  const Type type = position == Position::Thread ? Type::I32 : Type::I64;
+  return share(make_node(Op::Index, type, {}, static_cast<Bits>(position)));
+}
 
-BufferId Builder::buffer(Type type, bool writable) {
-  ensure(type != Type::Bool, "buffers hold numbers");
-  graph_.buffers.push_back({type, writable});
+BufferId Builder::buffer(const Buffer& buffer) {
+  ensure(buffer.type != Type::Bool, "buffers hold numbers");
+  graph_.buffers.push_back(buffer);
   return static_cast<BufferId>(graph_.buffers.size() - 1);
 }
 
@@ -74,16 +79,28 @@ Value Builder::apply(Op op, std::span<const Value> operands, std::optional<Type>
   return share(make_node(op, result_type(describe(op), operands, result), operands));
 }
 
+Value Builder::cross(Op op, std::span<const Value> operands, Crossing crossing) {
+  ensure(operands[0].node().region == root_region, "a crossing's subject lies inside a region");
+  const bool gives_position = op == Op::Reduce && crossing.fold >= Fold::ArgMin;
+  return share(make_node(op, gives_position ? Type::I64 : operands[0].type(), operands, crossing.payload()));
+}
+
 Value Builder::load(BufferId buffer, Value position) {
-  ensure(position.type() == Type::I64, "positions are i64");
-  return append(make_node(Op::Load, graph_.buffers.at(buffer).type, std::array{position}, buffer),
-                open_.back());
+  const Buffer source = graph_.buffers.at(buffer);
+  ensure(position.type() == position_type(source), "a bad load");
+  const Node node = make_node(Op::Load, source.type, std::array{position}, buffer);
+  return source.writable ? append(node, open_.back()) : share(node);
+}
+
+void Builder::barrier(Scope scope) {
+  append(make_node(Op::Barrier, Type::Bool, {}, static_cast<Bits>(scope)), open_.back());
 }
 
 void Builder::write(Op op, BufferId buffer, Value position, Value value) {
   const Buffer target = graph_.buffers.at(buffer);
-  ensure(position.type() == Type::I64 && target.writable && target.type == value.type(), "a bad store");
-  ensure(op == Op::Store || target.type == Type::I32, "atomics are i32");
+  ensure(position.type() == position_type(target) && target.writable && target.type == value.type(),
+         "a bad store");
+  ensure(op == Op::Store || target.type == (op == Op::AtomicMin ? Type::I32 : Type::U32), "a bad atomic");
   append(make_node(op, target.type, std::array{position, value}, buffer), open_.back());
 }
 
@@ -113,6 +130,29 @@ Values Builder::loop(Values initial, const std::function<Value(const Values&)>& 
   append(make_node(Op::While, Type::Bool, std::array{proceed}), open_.back());
   graph_.regions[open_.back()].condition = proceed.id();
   return close_region(body(initial));
+}
+
+Values Builder::repeat(Value count, Values initial, const std::function<Values(Value, const Values&)>& body) {
+  initial.push_back(constant(count.type(), 0));
+  Values results = loop(
+      initial,
+      [&](const Values& now) {
+        return apply(Op::Less, {now.back(), count});
+      },
+      [&](const Values& now) {
+        Values next = body(now.back(), {now.begin(), now.end() - 1});
+        next.push_back(apply(Op::Add, {now.back(), constant(count.type(), 1)}));
+        return next;
+      });
+  results.pop_back();
+  return results;
+}
+
+void Builder::for_each(Value count, const std::function<void(Value)>& body) {
+  repeat(count, {}, [&](Value k, const Values&) {
+    body(k);
+    return Values{};
+  });
 }
 
 Values Builder::branch(Value condition, Values otherwise, const std::function<Values()>& body) {
@@ -200,7 +240,10 @@ Value Builder::append(const Node& node, RegionId region) {
 Value Builder::share(const Node& node) {
   Id& id = known_.try_emplace(node, no_id).first->second;
   if (id == no_id || !depth_of(graph_[id].region)) {
-    id = (is_pure(node.op) ? append(node, home_of(node)) : add(node, root_region)).id();
+    // A load stays where it is, since a loop that does not run may be what guards it.
+    const bool is_leaf = node.operands().empty();
+    id = (is_leaf ? add(node, root_region) : append(node, is_pure(node.op) ? home_of(node) : open_.back()))
+             .id();
   }
   return {*this, id};
 }

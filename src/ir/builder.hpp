@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/crossing.hpp"
 #include "ir/graph.hpp"
 
 namespace separatrix::ir {
@@ -52,8 +53,12 @@ class Builder {
     return bits(type, encode(type, value));
   }
   Value input(Type type);
-  Value index();
-  BufferId buffer(Type type, bool writable);
+  Value index(Position position = Position::Own);
+  BufferId buffer(const Buffer& buffer);
+  BufferId buffer(Type type, bool writable) { return buffer({type, writable}); }
+  BufferId local_buffer(Type type, std::size_t size) { return buffer({type, true, size}); }
+  void set_pace(Pace pace) { graph_.pace = pace; }
+  RegionId current_region() const { return open_.back(); }
 
   /// A pure operation. Only conversions need `result`.
   Value apply(Op op, std::span<const Value> operands, std::optional<Type> result = {});
@@ -61,11 +66,18 @@ class Builder {
     return apply(op, std::span(operands.begin(), operands.size()), result);
   }
 
+  Value cross(Op op, std::span<const Value> operands, Crossing crossing);
+
+  /// Positions are i64, or i32 in a local buffer. Loads from a buffer that is not writable are shared.
   Value load(BufferId buffer, Value position);
   void store(BufferId buffer, Value position, Value value) { write(Op::Store, buffer, position, value); }
   void atomic_min(BufferId buffer, Value position, Value value) {
     write(Op::AtomicMin, buffer, position, value);
   }
+  void atomic_add(BufferId buffer, Value position, Value value) {
+    write(Op::AtomicAdd, buffer, position, value);
+  }
+  void barrier(Scope scope = Scope::Team);
   Value group_min(Value value);
 
   /// Callees are known by name, take one input, give one output and call nothing themselves.
@@ -74,6 +86,10 @@ class Builder {
   /// `while (condition(values)) values = body(values);`
   Values loop(Values initial, const std::function<Value(const Values&)>& condition,
               const std::function<Values(const Values&)>& body);
+
+  /// `for (k = 0; k < count; ++k) values = body(k, values);`, where `k` has the type of `count`.
+  Values repeat(Value count, Values initial, const std::function<Values(Value, const Values&)>& body);
+  void for_each(Value count, const std::function<void(Value)>& body);
 
   /// Called from a loop's body; see Region::is_hot.
   void mark_hot() { graph_.regions[open_.back()].is_hot = true; }

@@ -77,6 +77,8 @@ Evaluator number(Op op) {
     if (op == Op::ShiftLeft)
       return over<T>([](T x, T n) { return static_cast<Wrapping>(x) << (n & count_mask); });
     if (op == Op::ShiftRight) return over<T>([](T x, T n) { return x >> (n & count_mask); });
+    if (op == Op::CountBits)
+      return over<T>([](T x) { return static_cast<T>(std::popcount(static_cast<Wrapping>(x))); });
     if (op == Op::Divide) {
       return over<T>([](T x, T y) { return y == 0 || (std::is_signed_v<T> && y == T(-1)) ? x : x / y; });
     }

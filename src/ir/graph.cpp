@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/sha256.hpp"
+
 namespace separatrix::ir {
 namespace {
 
@@ -14,7 +16,7 @@ std::string operand_text(const Graph& graph, Id id) {
       return with_type(node.type,
                        [&](auto zero) { return fmt::to_string(from_bits<decltype(zero)>(node.payload)); });
     case Op::Input: return fmt::format("input{}", node.payload);
-    case Op::Index: return "index";
+    case Op::Index: return std::string(name_of(static_cast<Position>(node.payload)));
     default: return fmt::format("%{}", id);
   }
 }
@@ -31,7 +33,7 @@ void list_region(const Graph& graph, const Region& region, const std::string& in
       list_region(graph, inner, indent + "  ", text);
       continue;
     }
-    const bool has_value = node.op != Op::While && !writes_memory(node.op);
+    const bool has_value = node.op != Op::While && !has_effect(node.op);
     text += indent + (has_value ? fmt::format("%{}: {} = ", id, name_of(node.type)) : "");
     text += describe(node.op).name;
     if (node.op == Op::Load || writes_memory(node.op)) text += fmt::format(" buffer{}", node.payload);
@@ -51,6 +53,30 @@ bool Graph::uses(Type type) const {
          std::any_of(buffers.begin(), buffers.end(),
                      [&](const Buffer& buffer) { return buffer.type == type; }) ||
          std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.type == type; });
+}
+
+bool Graph::uses(Position position) const {
+  return std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) {
+    return node.op == Op::Index && node.payload == static_cast<Bits>(position);
+  });
+}
+
+std::string fingerprint(const Graph& graph) {
+  std::vector<Bits> words;
+  const auto add = [&](auto... each) { (words.push_back(static_cast<Bits>(each)), ...); };
+  add(graph.pace.team, graph.pace.trips, graph.inputs.size(), graph.buffers.size(), graph.nodes.size());
+  for (const Type type : graph.inputs) add(type);
+  for (const Buffer& buffer : graph.buffers)
+    add(buffer.type, buffer.writable, buffer.local_size, buffer.is_streamed);
+  for (const Node& node : graph.nodes) {
+    add(node.op, node.type, node.payload, node.region);
+    for (const Id operand : node.operands()) add(operand);
+  }
+  for (const Region& region : graph.regions) {
+    add(region.parent, region.is_loop, region.is_hot, region.condition);
+    for (const Id update : region.updates) add(update);
+  }
+  return graph.name + sha256({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(Bits)});
 }
 
 std::string to_text(const Graph& graph) {

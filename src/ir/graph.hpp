@@ -53,6 +53,21 @@ struct Region {
 struct Buffer {
   Type type;
   bool writable;
+  /// If not zero, the buffer is no argument: each team has this many elements of its own, at first undefined.
+  std::size_t local_size = 0;
+  /// Each element is read once, so it should not push others out of a cache.
+  bool is_streamed = false;
+
+  bool is_local() const { return local_size > 0; }
+};
+
+/// How a kernel's indices are to be run.
+struct Pace {
+  /// If not zero, this many consecutive indices share local buffers, and a launch covers whole teams. Only a
+  /// GPU runs teams of more than one.
+  int team = 0;
+  /// At most this many trips through its loops, for each index. Zero if that is not known.
+  int trips = 0;
 };
 
 /// A function, from inputs to outputs, or a kernel, which runs once for each index and writes to buffers.
@@ -65,14 +80,19 @@ struct Graph {
   std::vector<Id> outputs = {};
   std::vector<Buffer> buffers = {};
   std::vector<std::shared_ptr<const Graph>> callees = {};
+  Pace pace = {};
 
   const Node& operator[](Id id) const { return nodes[id]; }
   const Region& region_run_by(const Node& control) const { return regions[control.payload]; }
   Id update_of(Id carry) const { return regions[nodes[carry].region].updates[nodes[carry].payload]; }
   bool uses(Type type) const;
+  bool uses(Position position) const;
 };
 
 /// A listing for people.
 std::string to_text(const Graph& graph);
+
+/// A digest of everything in a graph that calls nothing.
+std::string fingerprint(const Graph& graph);
 
 }  // namespace separatrix::ir

@@ -9,20 +9,24 @@ namespace {
 
 using enum Signature;
 
+constexpr int function_cost = 24;
+
 template <Value (*Define)(Value)>
-constexpr Operation unary(Op op, std::string_view name, Signature signature = Float) {
-  return {op, name, 1, signature, 0, [](std::span<const Value> x, Type) { return Define(x[0]); }};
+constexpr Operation unary(Op op, std::string_view name, Signature signature = Float,
+                          int cost = function_cost) {
+  return {op, name, 1, signature, cost, [](std::span<const Value> x, Type) { return Define(x[0]); }};
 }
 
 template <Value (*Define)(Value, Value)>
-constexpr Operation binary(Op op, std::string_view name, Signature signature) {
-  return {op, name, 2, signature, 0, [](std::span<const Value> x, Type) { return Define(x[0], x[1]); }};
+constexpr Operation binary(Op op, std::string_view name, Signature signature, int cost = function_cost) {
+  return {op, name, 2, signature, cost, [](std::span<const Value> x, Type) { return Define(x[0], x[1]); }};
 }
 
 template <std::size_t Half>
 constexpr Operation philox(Op op, std::string_view name) {
-  return {op,      name, 3,
-          Integer, 0,    [](std::span<const Value> x, Type) { return math::philox(x[0], x[1], x[2], Half); }};
+  return {op, name, 3, Integer, 4 * function_cost, [](std::span<const Value> x, Type) {
+            return math::philox(x[0], x[1], x[2], Half);
+          }};
 }
 
 constexpr std::array table = {
@@ -37,6 +41,8 @@ constexpr std::array table = {
     Operation{Op::Load, "load", 1, Special, 4},
     Operation{Op::Store, "store", 2, Special, 4},
     Operation{Op::AtomicMin, "atomic_min", 2, Special, 4},
+    Operation{Op::AtomicAdd, "atomic_add", 2, Special, 4},
+    Operation{Op::Barrier, "barrier", 0, Special},
     Operation{Op::GroupMin, "group_min", 1, Special},
     Operation{Op::Add, "add", 2, Number, 1},
     Operation{Op::Subtract, "subtract", 2, Number, 1},
@@ -53,6 +59,7 @@ constexpr std::array table = {
     Operation{Op::Not, "not", 1, Logic, 1},
     Operation{Op::ShiftLeft, "shift_left", 2, Integer, 1},
     Operation{Op::ShiftRight, "shift_right", 2, Integer, 1},
+    Operation{Op::CountBits, "count_bits", 1, Integer, 1},
     Operation{Op::Less, "less", 2, Comparison, 1},
     Operation{Op::LessEqual, "less_equal", 2, Comparison, 1},
     Operation{Op::Equal, "equal", 2, Comparison, 1},
@@ -62,12 +69,13 @@ constexpr std::array table = {
     Operation{Op::Cast, "cast", 1, Conversion, 2},
     Operation{Op::Convert, "convert", 1, Conversion, 0,
               [](std::span<const Value> x, Type to) { return math::convert(x[0], to); }},
-    binary<math::quotient>(Op::Quotient, "quotient", Number),
+    Operation{Op::Keep, "keep", 1, Conversion, 0, [](std::span<const Value> x, Type) { return x[0]; }},
+    binary<math::quotient>(Op::Quotient, "quotient", Number, 12),
     binary<math::remainder>(Op::Remainder, "remainder", Integer),
-    unary<math::magnitude>(Op::Magnitude, "magnitude", Number),
-    binary<math::min>(Op::Min, "min", Number),
-    binary<math::max>(Op::Max, "max", Number),
-    unary<math::ceil>(Op::Ceil, "ceil"),
+    unary<math::magnitude>(Op::Magnitude, "magnitude", Number, 1),
+    binary<math::min>(Op::Min, "min", Number, 2),
+    binary<math::max>(Op::Max, "max", Number, 2),
+    unary<math::ceil>(Op::Ceil, "ceil", Float, 2),
     binary<math::fmod>(Op::Fmod, "fmod", Float),
     unary<math::sin>(Op::Sin, "sin"),
     unary<math::cos>(Op::Cos, "cos"),
@@ -93,6 +101,9 @@ constexpr std::array table = {
     unary<math::erfc>(Op::Erfc, "erfc"),
     philox<0>(Op::PhiloxLow, "philox_low"),
     philox<1>(Op::PhiloxHigh, "philox_high"),
+    Operation{Op::Shift, "shift", 3, Special, 1},
+    Operation{Op::At, "at", 2, Special, 1},
+    Operation{Op::Reduce, "reduce", 1, Special},
 };
 
 constexpr bool rows_follow_the_enumeration() {
@@ -104,6 +115,11 @@ constexpr bool rows_follow_the_enumeration() {
 static_assert(rows_follow_the_enumeration());
 
 }  // namespace
+
+std::string_view name_of(Position position) {
+  constexpr std::array names = {"index", "first_in_lockstep", "last_in_lockstep", "team", "thread"};
+  return names.at(static_cast<std::size_t>(position));
+}
 
 std::span<const Operation> operations() { return table; }
 

@@ -15,7 +15,7 @@ enum class Op : std::uint8_t {
   // Leaves.
   Constant,  ///< The payload holds the bits.
   Input,     ///< The payload holds the position. A kernel's inputs are the same for every index.
-  Index,     ///< The element or member that this lane works on.
+  Index,     ///< Where this lane is. The payload is a Position.
 
   // Structure.
   Control,  ///< Runs the region that the payload names.
@@ -28,6 +28,8 @@ enum class Op : std::uint8_t {
   Load,
   Store,
   AtomicMin,
+  AtomicAdd,  ///< On a local buffer.
+  Barrier,    ///< The payload is a Scope. The whole team must reach it.
 
   /// The minimum over the lanes that run in lockstep with this one, which may be this one alone. It lets a
   /// SIMD group share a trip count. A program's results must not depend on which lanes take part.
@@ -50,6 +52,7 @@ enum class Op : std::uint8_t {
   Not,
   ShiftLeft,
   ShiftRight,
+  CountBits,  ///< Of a u32.
   Less,
   LessEqual,
   Equal,
@@ -60,6 +63,7 @@ enum class Op : std::uint8_t {
 
   // Composites, which are expanded into primitives before code is generated.
   Convert,
+  Keep,  ///< Its operand, rounded: no FMA is formed across it.
   Quotient,
   Remainder,
   Magnitude,
@@ -91,7 +95,25 @@ enum class Op : std::uint8_t {
   Erfc,
   PhiloxLow,  ///< Of a u64 key, counter and stream.
   PhiloxHigh,
+
+  // Crossings, whose payload is in ir/crossing.hpp.
+  Shift,  ///< Of a subject, an offset and the value beyond a constant edge.
+  At,     ///< Of a subject and a position in it.
+  Reduce,
 };
+
+enum class Position : std::uint8_t {
+  Own,  ///< The element or member that this lane works on.
+  /// The ends of the aligned run of indices that are in lockstep with this one, which may be this one alone.
+  /// Its length is a power of two, and it may reach past the end of the launch.
+  FirstInLockstep,
+  LastInLockstep,
+  Team,    ///< The index divided by the size of a team.
+  Thread,  ///< The remainder of that, as an i32.
+};
+
+/// Whose writes to local buffers a Barrier makes visible.
+enum class Scope : std::uint8_t { Team, Warp };
 
 /// Which operand types an operation takes, and what it gives.
 enum class Signature : std::uint8_t {
@@ -110,11 +132,13 @@ struct Operation {
   std::string_view name;
   int arity;
   Signature signature;
-  /// A primitive's rough cost, counted in additions.
+  /// A rough cost, counted in additions.
   int cost = 0;
   /// A composite's definition.
   Value (*expand)(std::span<const Value> operands, Type result) = nullptr;
 };
+
+std::string_view name_of(Position position);
 
 std::span<const Operation> operations();
 const Operation& describe(Op op);
@@ -123,6 +147,9 @@ const Operation& find_operation(std::string_view name);
 /// A function of its operands alone, so it can be shared, moved and folded.
 inline bool is_pure(Op op) { return op >= Op::Add; }
 inline bool is_primitive(Op op) { return op >= Op::Add && op <= Op::Cast; }
-inline bool writes_memory(Op op) { return op == Op::Store || op == Op::AtomicMin; }
+inline bool is_crossing(Op op) { return op >= Op::Shift; }
+inline bool writes_memory(Op op) { return op >= Op::Store && op <= Op::AtomicAdd; }
+/// It gives no value, and is never dead.
+inline bool has_effect(Op op) { return writes_memory(op) || op == Op::Barrier; }
 
 }  // namespace separatrix::ir

@@ -8,12 +8,13 @@ struct Liveness {
   std::vector<bool> regions;
 };
 
-Liveness find_live(const Graph& graph, std::span<const Id> outputs) {
+Liveness find_live(const Graph& graph, std::span<const Id> outputs,
+                   const std::function<bool(Id)>& is_boundary, bool follows_subjects) {
   Liveness live{std::vector<bool>(graph.nodes.size()), std::vector<bool>(graph.regions.size())};
   live.regions[root_region] = true;
   std::vector<Id> pending(outputs.begin(), outputs.end());
   for (Id id = 0; id < graph.nodes.size(); ++id) {
-    if (writes_memory(graph[id].op)) pending.push_back(id);
+    if (has_effect(graph[id].op)) pending.push_back(id);
   }
   while (!pending.empty()) {
     const Id id = pending.back();
@@ -21,7 +22,10 @@ Liveness find_live(const Graph& graph, std::span<const Id> outputs) {
     if (live.nodes[id]) continue;
     live.nodes[id] = true;
     const Node& node = graph[id];
-    for (const Id operand : node.operands()) pending.push_back(operand);
+    if (is_boundary(id)) continue;
+    const std::span<const Id> operands =
+        node.operands().subspan(is_crossing(node.op) && !follows_subjects ? 1 : 0);
+    pending.insert(pending.end(), operands.begin(), operands.end());
     if (node.op == Op::Carry) pending.push_back(graph.update_of(id));
     for (RegionId region = node.region; !live.regions[region]; region = graph.regions[region].parent) {
       live.regions[region] = true;
@@ -33,23 +37,25 @@ Liveness find_live(const Graph& graph, std::span<const Id> outputs) {
 
 class Copier {
  public:
-  Copier(Builder& builder, const Graph& graph, std::span<const Value> inputs, std::span<const Id> outputs,
-         const Rule& rule)
-      : builder_(builder),
-        graph_(graph),
-        rule_(rule),
-        live_(find_live(graph, outputs)),
-        copies_(graph.nodes.size()) {
-    ensure(inputs.size() == graph.inputs.size(), "wrong count of inputs");
+  Copier(Builder& builder, const Graph& graph, Liveness live, const Boundary& boundary, const Rule& rule)
+      : builder_(builder), graph_(graph), rule_(rule), live_(std::move(live)), copies_(graph.nodes.size()) {
     for (Id id = 0; id < graph.nodes.size(); ++id) {
       const Node& node = graph[id];
       if (!live_.nodes[id]) continue;
       if (node.op == Op::Constant) copies_[id] = builder.bits(node.type, node.payload);
-      if (node.op == Op::Input) copies_[id] = inputs[node.payload];
-      if (node.op == Op::Index) copies_[id] = builder.index();
+      if (node.op == Op::Index) copies_[id] = builder.index(static_cast<Position>(node.payload));
+      if (!boundary.contains(id)) continue;
+      copies_[id] = boundary.value(id);
+      live_.nodes[id] = false;
     }
   }
 
+  Values run(std::span<const Id> outputs) {
+    copy(graph_.regions[root_region].body);
+    return copies_of(outputs);
+  }
+
+ private:
   void copy(std::span<const Id> body) {
     for (const Id id : body) {
       const Node& node = graph_[id];
@@ -67,7 +73,6 @@ class Copier {
     return values;
   }
 
- private:
   Value copy(const Node& node) {
     const Values operands = copies_of(node.operands());
     const auto buffer = static_cast<BufferId>(node.payload);
@@ -77,6 +82,8 @@ class Copier {
       case Op::Load: return builder_.load(buffer, operands[0]);
       case Op::Store: builder_.store(buffer, operands[0], operands[1]); return {};
       case Op::AtomicMin: builder_.atomic_min(buffer, operands[0], operands[1]); return {};
+      case Op::AtomicAdd: builder_.atomic_add(buffer, operands[0], operands[1]); return {};
+      case Op::Barrier: builder_.barrier(static_cast<Scope>(node.payload)); return {};
       case Op::GroupMin: return builder_.group_min(operands[0]);
       default: return rule_(node, operands);
     }
@@ -129,21 +136,42 @@ class Copier {
 }  // namespace
 
 Value copy_node(const Node& node, std::span<const Value> operands) {
-  return operands[0].builder().apply(node.op, operands, node.type);
+  Builder& builder = operands[0].builder();
+  return is_crossing(node.op) ? builder.cross(node.op, operands, Crossing::from_payload(node.payload))
+                              : builder.apply(node.op, operands, node.type);
 }
 
 Values inline_graph(Builder& builder, const Graph& graph, std::span<const Value> inputs,
                     std::span<const Id> outputs, const Rule& rule) {
-  Copier copier(builder, graph, inputs, outputs, rule);
-  copier.copy(graph.regions[root_region].body);
-  return copier.copies_of(outputs);
+  ensure(inputs.size() == graph.inputs.size(), "wrong count of inputs");
+  const Boundary boundary = {[&](Id id) { return graph[id].op == Op::Input; },
+                             [&](Id id) { return inputs[graph[id].payload]; }};
+  return Copier(builder, graph, find_live(graph, outputs, boundary.contains, true), boundary, rule)
+      .run(outputs);
+}
+
+std::vector<Id> cone_of(const Graph& graph, std::span<const Id> outputs,
+                        const std::function<bool(Id)>& is_boundary) {
+  const Liveness live = find_live(graph, outputs, is_boundary, false);
+  std::vector<Id> cone;
+  for (Id id = 0; id < graph.nodes.size(); ++id) {
+    if (graph[id].op == Op::Control ? live.regions[graph[id].payload] : live.nodes[id]) cone.push_back(id);
+  }
+  return cone;
+}
+
+Values inline_cone(Builder& builder, const Graph& graph, std::span<const Id> outputs,
+                   const Boundary& boundary, const Rule& rule) {
+  return Copier(builder, graph, find_live(graph, outputs, boundary.contains, false), boundary, rule)
+      .run(outputs);
 }
 
 Graph rewrite(const Graph& graph, const Rule& rule) {
   Builder builder(graph.name);
   Values inputs;
   for (const Type type : graph.inputs) inputs.push_back(builder.input(type));
-  for (const Buffer& buffer : graph.buffers) builder.buffer(buffer.type, buffer.writable);
+  for (const Buffer& buffer : graph.buffers) builder.buffer(buffer);
+  builder.set_pace(graph.pace);
   return builder.finish(inline_graph(builder, graph, inputs, graph.outputs, rule));
 }
 

@@ -19,6 +19,22 @@ Value copy_node(const Node& node, std::span<const Value> operands);
 Values inline_graph(Builder& builder, const Graph& graph, std::span<const Value> inputs,
                     std::span<const Id> outputs, const Rule& rule = copy_node);
 
+/// Where a copy of part of a graph stops.
+struct Boundary {
+  /// It must hold of every input.
+  std::function<bool(Id)> contains;
+  std::function<Value(Id)> value;
+};
+
+/// The nodes that `outputs` need at their own index, in order, with those on the boundary. The subjects of
+/// crossings are not followed.
+std::vector<Id> cone_of(const Graph& graph, std::span<const Id> outputs,
+                        const std::function<bool(Id)>& is_boundary);
+
+/// Copies that cone. `rule` must replace the crossings, and is not given their subjects.
+Values inline_cone(Builder& builder, const Graph& graph, std::span<const Id> outputs,
+                   const Boundary& boundary, const Rule& rule);
+
 /// A graph with the same interface, with `rule` applied throughout and dead code dropped.
 Graph rewrite(const Graph& graph, const Rule& rule = copy_node);
 

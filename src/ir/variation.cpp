@@ -9,7 +9,9 @@ Variation classify(const Graph& kernel, Id id, const std::vector<Variation>& kno
   const Node& node = kernel[id];
   const auto uniform = [&](Id other) { return known[other] == Variation::Uniform; };
   const auto offset_index = [&](Id a, Id b) { return known[a] == Variation::Consecutive && uniform(b); };
-  if (node.op == Op::Index) return Variation::Consecutive;
+  if (node.op == Op::Index)
+    return node.payload == static_cast<Bits>(Position::Own) ? Variation::Consecutive : Variation::Uniform;
+  if (node.op == Op::Subtract && offset_index(node.slots[0], node.slots[1])) return Variation::Consecutive;
   if (node.op == Op::GroupMin) return Variation::Uniform;
   if (node.op == Op::Add &&
       (offset_index(node.slots[0], node.slots[1]) || offset_index(node.slots[1], node.slots[0]))) {

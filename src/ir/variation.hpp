@@ -10,7 +10,7 @@ namespace separatrix::ir {
 /// How a value of a kernel differs between lanes that run in lockstep.
 enum class Variation : std::uint8_t {
   Uniform,
-  Consecutive,  ///< The index plus something uniform.
+  Consecutive,  ///< The index plus or minus something uniform.
   Varying,
 };
 

@@ -85,7 +85,7 @@ class AdaptiveDriver {
     frame_.builder().mark_hot();
     Member& member = attempt.member;
     const Value t = member.t;
-    const bool lands_on_saves = frame_.problem().save_at.size > 0 && tableau_.dense.empty();
+    const bool lands_on_saves = frame_.problem().save_at.size() > 0 && tableau_.dense.empty();
     const Value target = lands_on_saves ? select(interval_.in_order(attempt.save_time, interval_.to),
                                                  attempt.save_time, interval_.to)
                                         : interval_.to;

@@ -18,8 +18,8 @@ std::string explain(const ode::Problem& problem) {
       "kernel 1: {}\n"
       "why: no member reads another, so the whole time loop is one kernel and the state stays in registers\n"
       "cost: about {} operations a step\n\n{}",
-      context.info().name, context.info().description, problem.extent.size, problem.states,
-      name_of(problem.type), problem.save_at.size, problem.tableau->name, problem.tableau->order,
+      context.info().name, context.info().description, problem.extent.size(), problem.states,
+      name_of(problem.type), problem.save_at.size(), problem.tableau->name, problem.tableau->order,
       problem.tableau->is_adaptive() ? "a step size for each member" : "fixed steps", kernel.name,
       plan::hot_loop_cost(kernel).work, context.backend().source(kernel));
 }

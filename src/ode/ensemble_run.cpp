@@ -14,24 +14,26 @@ using ir::Type;
 EnsembleRun::EnsembleRun(const Problem& problem)
     : problem_(problem),
       context_(*problem.extent.context),
-      reals_(allocate(context_, problem.type, problem.states + layout::RealRowCount, problem.extent.size)),
-      counts_(allocate(context_, Type::I64, layout::CountRowCount, problem.extent.size)),
-      statuses_(allocate(context_, Type::I32, problem.extent.size)),
-      saved_(allocate(context_, problem.type, problem.states * problem.save_at.size, problem.extent.size)),
+      reals_(
+          allocate(context_, problem.type, {problem.states + layout::RealRowCount, problem.extent.size()})),
+      counts_(allocate(context_, Type::I64, {std::size_t{layout::CountRowCount}, problem.extent.size()})),
+      statuses_(allocate(context_, Type::I32, *problem.extent.shape)),
+      saved_(
+          allocate(context_, problem.type, {problem.states, problem.save_at.size(), problem.extent.size()})),
       slowest_(allocate(context_, Type::I32, 1)),
       kernel_(context_.kernel(problem.key(), [&] { return ensemble_kernel(problem); })) {
   array::fill_bytes(saved_, 0xff);  // A NaN in either precision.
   arguments_.buffers = {reals_.allocation,          counts_.allocation, statuses_.allocation,
                         problem.save_at.allocation, saved_.allocation,  slowest_.allocation};
   arguments_.inputs.resize(layout::InputCount);
-  arguments_.inputs[layout::Members] = problem.extent.size;
+  arguments_.inputs[layout::Members] = problem.extent.size();
   arguments_.inputs[layout::MaxSteps] = ir::to_bits(problem.max_steps);
-  arguments_.inputs[layout::SaveCount] = problem.save_at.size;
+  arguments_.inputs[layout::SaveCount] = problem.save_at.size();
   arguments_.inputs[layout::SaveTimesRise] = ir::to_bits(problem.save_times_rise);
   const std::size_t bytes =
       pass_leaves(arguments_, problem.trace) +
       2 * (array::bytes_of(reals_) + array::bytes_of(counts_) + array::bytes_of(statuses_));
-  bytes_per_member_ = bytes / std::max<std::size_t>(problem.extent.size, 1);
+  bytes_per_member_ = bytes / std::max<std::size_t>(problem.extent.size(), 1);
 }
 
 std::optional<double> EnsembleRun::launch(std::int64_t first, std::int64_t end, bool starts,
@@ -48,7 +50,7 @@ std::optional<double> EnsembleRun::launch(std::int64_t first, std::int64_t end, 
 }
 
 void EnsembleRun::run(const std::function<bool(double)>& progress) {
-  const auto members = static_cast<std::int64_t>(problem_.extent.size);
+  const auto members = static_cast<std::int64_t>(problem_.extent.size());
   exec::Pacer pacer(kernel_->cost, context_.backend().speed(problem_.type));
   for (std::int64_t first = 0, end = 0; first < members; first = end) {
     end = first + pacer.members(members - first);
@@ -68,7 +70,7 @@ void EnsembleRun::run(const std::function<bool(double)>& progress) {
 
 template <class T>
 EnsembleResult<T> EnsembleRun::result() const {
-  const std::size_t members = problem_.extent.size;
+  const Shape& members = *problem_.extent.shape;
   EnsembleResult<T> result{
       .x = {},
       .t = Array<T>(array::row_of(reals_, problem_.states + layout::Time, members)),
@@ -78,7 +80,7 @@ EnsembleResult<T> EnsembleRun::result() const {
       .saved = {}};
   for (std::size_t i = 0; i < problem_.states; ++i) {
     result.x.emplace_back(array::row_of(reals_, i, members));
-    result.saved.emplace_back(array::row_of(saved_, i, problem_.save_at.size * members));
+    result.saved.emplace_back(array::row_of(saved_, i, problem_.save_at.size() * members.size()));
   }
   return result;
 }

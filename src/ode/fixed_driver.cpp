@@ -93,7 +93,7 @@ class FixedDriver {
   // One run of steps toward the next save time or the end. Returns the loop's next values.
   Values run(Member member, Value budget, Value run_limit) const {
     const Value save_time = saves_.time(member.next_save);
-    const Value is_save = frame_.problem().save_at.size > 0
+    const Value is_save = frame_.problem().save_at.size() > 0
                               ? interval_.in_order(save_time, interval_.to)
                               : frame_.builder().constant(ir::Type::Bool, false);
     const Value target = select(is_save, save_time, interval_.to);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "array/evaluate.hpp"
+
 namespace separatrix {
 
 void detail::refuse_state_index(std::size_t index, std::size_t size) {
@@ -103,21 +105,32 @@ void append_derivatives(std::vector<Term>& terms, std::vector<Term>& placeholder
 }
 
 array::Extent find_extent(std::span<const Term> terms, const std::optional<Device>& chosen) {
-  std::optional<array::Extent> extent;
-  for (const Term& term : terms) extent = array::merge(extent, term->extent, "solve_ensemble");
-  if (!extent) return {&detail::Access::context(chosen ? *chosen : Device::best()), 1};
-  if (chosen && &detail::Access::context(*chosen) != extent->context) {
+  array::Extent extent = array::extent_of(terms, "solve_ensemble");
+  if (!extent.shape) extent.shape = 1;
+  if (extent.context == nullptr) extent.context = &detail::Access::context(chosen ? *chosen : Device::best());
+  if (chosen && &detail::Access::context(*chosen) != extent.context) {
     refuse("solve_ensemble: the device is {}, but the arrays are on {}", chosen->name(),
-           extent->context->info().name);
+           extent.context->info().name);
   }
-  return *extent;
+  return extent;
+}
+
+// Members see only their own elements, so anything else is computed beforehand.
+Term computed_beforehand(const Term& term) {
+  if (term->has_placeholder && term->op == ir::Op::At)
+    refuse("solve_ensemble: the positions of a gather cannot depend on the state, the time or a loop");
+  const array::Storage values = array::evaluate(term);
+  if (term->extent.shape) return convert(read(values), array::element_type(term->type));
+  ir::Bits bits = 0;
+  download(values, &bits);
+  return detail::scalar(array::element_type(term->type), &bits);
 }
 
 }  // namespace
 
 std::string Problem::key() const {
   return fmt::format("ensemble {} {} {} {} {} {}", tableau->name, states, has_dt, has_max_dt,
-                     save_at.size > 0, trace.key());
+                     save_at.size() > 0, trace.key());
 }
 
 template <class T>
@@ -156,7 +169,7 @@ Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initia
   return {.type = type,
           .states = states,
           .tableau = &find_tableau(options.method.name()),
-          .trace = array::Trace(terms, placeholders),
+          .trace = array::Trace(terms, placeholders, computed_beforehand),
           .terms = terms,
           .has_dt = options.dt.term() != nullptr,
           .has_max_dt = options.max_dt.term() != nullptr,

@@ -25,7 +25,7 @@ class Saves {
                      const std::function<Values(Value time)>& state_at) const;
 
  private:
-  bool are_absent() const { return frame_.problem().save_at.size == 0; }
+  bool are_absent() const { return frame_.problem().save_at.size() == 0; }
   Value slot(Value k) const;
 
   const Frame& frame_;

@@ -15,7 +15,8 @@ Graph spill_inputs(const Graph& kernel) {
   const std::size_t kept = argument_slots - kernel.buffers.size() - 1;
 
   Builder builder(kernel.name);
-  for (const Buffer& buffer : kernel.buffers) builder.buffer(buffer.type, buffer.writable);
+  for (const Buffer& buffer : kernel.buffers) builder.buffer(buffer);
+  builder.set_pace(kernel.pace);
   const BufferId overflow = builder.buffer(Type::U64, false);
   Values inputs;
   for (const Type type : kernel.inputs) {

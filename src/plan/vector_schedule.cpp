@@ -10,13 +10,16 @@ namespace {
 
 using namespace ir;
 
-// Floats decide where there are any, so that a few 64-bit positions do not halve a float kernel's lanes.
+// Floats decide where there are any, and else what is kept, so that a few 64-bit positions do not halve the
+// lanes.
 int lane_bytes(const Graph& kernel) {
   const std::vector<Variation> variation = find_variation(kernel);
   std::size_t widest_float = 0;
   std::size_t widest = 4;
   for (Id id = 0; id < kernel.nodes.size(); ++id) {
-    if (variation[id] != Variation::Varying) continue;
+    const Op op = kernel[id].op;
+    const bool is_kept = op == Op::Load || op == Op::Store || op == Op::Carry;
+    if (variation[id] != Variation::Varying || !(is_kept || is_float(kernel[id].type))) continue;
     std::size_t& width = is_float(kernel[id].type) ? widest_float : widest;
     width = std::max(width, size_of(kernel[id].type));
   }
@@ -32,13 +35,17 @@ int copies_to_hide_latency(const Graph& kernel) {
   const Cost loop = hot_loop_cost(kernel);
   if (loop.work == 0) return 1;
   const int wanted = (in_flight * loop.depth + loop.work - 1) / loop.work;
-  return std::clamp(std::min(wanted, quick_to_compile / static_cast<int>(kernel.nodes.size())), 1,
-                    most_copies);
+  const int copies =
+      std::clamp(std::min(wanted, quick_to_compile / static_cast<int>(kernel.nodes.size())), 1, most_copies);
+  return kernel.uses(Position::FirstInLockstep)
+             ? static_cast<int>(std::bit_floor(static_cast<unsigned>(copies)))
+             : copies;
 }
 
 }  // namespace
 
 VectorSchedule schedule_vectors(const Graph& kernel, int vector_bytes) {
+  if (kernel.pace.team > 0) return {vector_bytes, vector_bytes / 8, 0, false};
   // A kernel with a hot loop touches memory only around it.
   const bool streams =
       std::none_of(kernel.regions.begin(), kernel.regions.end(), [](const Region& r) { return r.is_hot; });

@@ -4,7 +4,8 @@
 
 namespace separatrix::plan {
 
-/// How a CPU runs a kernel: `copies` independent vectors of `lanes` indices each, in lockstep.
+/// How a CPU runs a kernel: `copies` independent vectors of `lanes` indices each, in lockstep. With no
+/// copies, it runs one index at a time.
 struct VectorSchedule {
   int vector_bytes;
   int lanes;
@@ -12,7 +13,7 @@ struct VectorSchedule {
   /// Faster to run and slower to compile.
   bool inlines_memory_access;
 
-  int group() const { return lanes * copies; }
+  int group() const { return copies == 0 ? 1 : lanes * copies; }
 };
 
 VectorSchedule schedule_vectors(const ir::Graph& kernel, int vector_bytes);

@@ -1,16 +1,47 @@
+#include "base/shape.hpp"
 #include "support/devices.hpp"
 
 namespace separatrix::test {
 namespace {
 
-SUITE_ON_EVERY_DEVICE(Reductions);
+SUITE_ON_EVERY_SCHEDULE(Reductions);
 
 TEST_P(Reductions, TakeEveryElementOnceAtEverySize) {
-  for (const std::int64_t n : {1, 2, 31, 32, 33, 1023, 1024, 1025, 40'009}) {
+  for (const std::int64_t n : {1, 2, 63, 64, 65, 8191, 8192, 8193, 40'009}) {
     const Expr<std::int64_t> i = indices(device(), static_cast<std::size_t>(n));
     EXPECT_EQ(sum(i * i), (n - 1) * n * (2 * n - 1) / 6) << n;
     EXPECT_EQ(argmax(i), static_cast<std::size_t>(n - 1)) << n;
   }
+}
+
+TEST_P(Reductions, TakeEveryElementOnceAlongEachAxis) {
+  for (const Shape& shape : {Shape(3, 2, 8300), Shape(8300, 1, 3), Shape(2, 65, 70)}) {
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const auto length = static_cast<std::int64_t>(shape[axis]);
+      const Array<std::int64_t> along = indices(device(), shape, Axis(axis));
+      const Array<std::int64_t> x = indices(device(), shape);
+      Array<std::int64_t> excess;
+      Array<std::int64_t> place;
+      tie(excess, place) = {sum(x, Axis(axis)) - length * min(x, Axis(axis)), argmax(along, Axis(axis))};
+      const auto stride = static_cast<std::int64_t>(stride_of(shape, axis));
+      EXPECT_THAT(excess.to_vector(), testing::Each(stride * length * (length - 1) / 2));
+      EXPECT_THAT(place.to_vector(), testing::Each(length - 1));
+    }
+  }
+}
+
+TEST_P(Reductions, AlongAnAxisHaveTheBitsOfTheRowAlone) {
+  const Array<double> x = random_uniform(2, indices(device(), {9000, 2}));
+  const double alone = sum(slice(x, {}, {1, 2}));
+  EXPECT_EQ(values(sum(x, Axis(0)))[1], alone);
+  EXPECT_EQ(values(sum(transpose(x), Axis(1)))[1], alone);
+}
+
+TEST_P(Reductions, MayStayOnTheDevice) {
+  const Array<double> x = array({1.0, 2.0, 6.0});
+  EXPECT_THAT(values(x - sum(x, every_axis) / 3), testing::ElementsAre(-2, -1, 3));
+  EXPECT_EQ(only<double>(max(x, every_axis)), 6);
+  EXPECT_THAT(values(sum(full(device(), {2, 0}, 1), Axis(1))), testing::ElementsAre(0, 0));
 }
 
 TEST_P(Reductions, HaveNoFalseIdentity) {

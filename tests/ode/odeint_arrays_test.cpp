@@ -68,6 +68,35 @@ TEST_P(OdeintOnArrays, Symplectic) {
   });
 }
 
+const auto rotation = [](const auto& x, auto& dxdt, const auto& t) { dxdt = {x[1] + t, -x[0]}; };
+
+TEST_P(OdeintOnArrays, SeveralComponentsAndComplexNumbers) {
+  MultiArray<double, 2> x = {array({1.0}), -1};
+  odeint::integrate_adaptive(
+      odeint::make_dense_output(1e-10, 1e-10, odeint::runge_kutta_dopri5<MultiArray<double, 2>>()), rotation,
+      x, 0.0, 1.0, 0.1);
+  EXPECT_NEAR(only(x[0]), 1 - std::sin(1), 1e-8);
+
+  using Wave = Array<std::complex<double>>;
+  Wave z(device(), {1});
+  const auto turning = [](const Wave& w, Wave& dwdt, double) { dwdt = std::complex(0.0, 1.0) * w; };
+  odeint::integrate_adaptive(odeint::make_controlled(1e-10, 1e-10, odeint::runge_kutta_dopri5<Wave>()),
+                             turning, z, 0.0, 1.0, 0.1);
+  EXPECT_LT(std::abs(only(z) - std::polar(1.0, 1.0)), 1e-8);
+}
+
+TEST_P(OdeintOnArrays, AFixedStepperIsTracedWithItsTimeLoop) {
+  using Traced = MultiExpr<double, 2>;
+  MultiArray<double, 2> x = {array({1.0}), -1};
+  const Profiler profiler(device());
+  const auto step = [](Traced& state, auto k) {
+    odeint::runge_kutta4<Traced, double, Traced, Expr<double>>().do_step(rotation, state, 0.01 * k, 0.01);
+  };
+  iterate(100, step, x);
+  EXPECT_LE(launches(profiler), 3);
+  EXPECT_NEAR(only(x[0]), 1 - std::sin(1), 1e-9);
+}
+
 TEST_P(OdeintOnArrays, AStepThatGivesNaNIsRejected) {
   Array<double> y = array({1.0});
   const auto drain = [](const Array<double>& x, Array<double>& dxdt, double) { dxdt = -sqrt(x); };

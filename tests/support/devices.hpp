@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <optional>
 #include <separatrix/separatrix.hpp>
 #include <string>
 #include <vector>
 
 #include "exec/context.hpp"
+#include "support/gpu_stand_in.hpp"
 
 namespace separatrix::test {
 
@@ -20,7 +22,7 @@ class OnEveryDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     try {
-      device_.emplace(GetParam());
+      device_ = GetParam() == "gpu_stand_in" ? gpu_stand_in() : Device(GetParam());
     } catch (const InputError& absent) {
       GTEST_SKIP() << absent.what();
     }
@@ -53,10 +55,24 @@ inline std::string device_test_name(const testing::TestParamInfo<std::string>& i
   return name;
 }
 
-#define SUITE_ON_EVERY_DEVICE(Suite)                                                                         \
-  class Suite : public separatrix::test::OnEveryDevice {};                                                   \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("reference", "cpu", "opencl:cpu", "opencl:gpu", "cuda"), \
-                           separatrix::test::device_test_name)
+#define SUITE_ON(Suite, ...)                               \
+  class Suite : public separatrix::test::OnEveryDevice {}; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(__VA_ARGS__), separatrix::test::device_test_name)
+#define SUITE_ON_EVERY_DEVICE(Suite) SUITE_ON(Suite, "reference", "cpu", "opencl:cpu", "opencl:gpu", "cuda")
+/// For what a GPU runs differently, so that a machine without one tests that too.
+#define SUITE_ON_EVERY_SCHEDULE(Suite) \
+  SUITE_ON(Suite, "reference", "cpu", "gpu_stand_in", "opencl:gpu", "cuda")
+
+template <class T>
+std::vector<T> values(const Expr<T>& expression) {
+  return Array<T>(expression).to_vector();
+}
+
+inline std::int64_t launches(const Profiler& profiler) {
+  std::int64_t count = 0;
+  for (const KernelProfile& kernel : profiler.kernels()) count += kernel.launches;
+  return count;
+}
 
 template <class T>
 T only(const Array<T>& array) {

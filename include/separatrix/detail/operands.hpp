@@ -14,15 +14,18 @@ class Expr;
 
 namespace detail {
 
+template <class T>
+concept Real = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
 template <class X>
 struct Element {
   using Type = X;
 };
-template <class T>
+template <Real T>
 struct Element<Expr<T>> {
   using Type = T;
 };
-template <class T>
+template <Real T>
 struct Element<Array<T>> {
   using Type = T;
 };

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <separatrix/device.hpp>
+#include <separatrix/shape.hpp>
 #include <type_traits>
+#include <utility>
 
 // Nothing under detail/ is part of the interface.
 namespace separatrix {
@@ -34,18 +36,46 @@ constexpr ElementType element_type() {
   }
 }
 
+/// Marks the one Storage through which a user's memory is written. It is neither copied nor overwritten.
+struct Pin {
+  Pin() = default;
+  Pin(const Pin& /*other*/) noexcept {}
+  Pin& operator=(const Pin& /*other*/) noexcept {
+    return *this;
+  }  // NOLINT(bugprone-unhandled-self-assignment)
+
+  bool is_set = false;
+};
+
 /// A run of elements in a device allocation, which is never written while it is shared.
 struct Storage {
   ElementType type;
   std::shared_ptr<exec::Allocation> allocation = {};
   std::size_t offset = 0;
-  std::size_t size = 0;
+  Shape shape = {};
+  Pin pin = {};
+
+  std::size_t size() const { return shape.size(); }
+  /// Leaves this empty, unless it is pinned.
+  Storage take() noexcept { return pin.is_set ? *this : std::exchange(*this, {type}); }
 };
+
+void wrap(Storage& storage, const Device& device, void* memory, const Shape& shape);
+void unwrap(Storage& storage) noexcept;
+void replace_wrapped(Storage& target, const Storage& values);
+
+inline void replace(Storage& target, Storage values) {
+  if (target.pin.is_set) return replace_wrapped(target, values);
+  target = std::move(values);
+}
 
 Storage upload(const Device& device, ElementType type, const void* values, std::size_t count);
 void download(const Storage& storage, void* values);
 /// Throws, naming `operation`, if the two differ.
 void require_size(std::string_view operation, std::size_t a, std::size_t b);
+void require_shape(std::string_view operation, const Shape& a, const Shape& b);
+/// Throws unless `index` is below `count`.
+std::size_t checked_component(std::size_t index, std::size_t count);
 Device device_of(const Storage& storage);
 Storage linspace(const Device& device, ElementType type, double first, double last, std::size_t count);
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <separatrix/detail/storage.hpp>
 #include <span>
 #include <utility>
@@ -20,8 +21,12 @@ Term scalar(ElementType type, const void* value);
 /// Part of the kernel's source.
 Term literal(ElementType type, double value);
 Term read(const Storage& storage);
-/// 0, 1, ... count - 1, as 64-bit integers.
-Term indices(const Device& device, std::size_t count);
+/// Each element's position in memory, or along an axis, as a 64-bit integer.
+Term indices(const Device& device, const Shape& shape, std::optional<int> axis);
+/// One value, for every element of a shape.
+Term spread(const Term& term, const Device& device, const Shape& shape);
+/// A literal 0 with the type and shape of another term.
+Term zero_like(const Term& term);
 /// Stands for an argument of a function that is being traced.
 Term placeholder(ElementType type);
 
@@ -49,14 +54,11 @@ Term apply(Term a, Term b = {}, Term c = {}) {
 Terms loop(const Terms& initial, const Terms& carried, const Term& condition, const Terms& updates);
 Terms branch(const Term& condition, const Terms& if_true, const Terms& if_false);
 
-/// Runs one kernel, as if it read everything before it wrote anything. If the caller holds the only
-/// references to the terms, a target may be written in place.
-void assign(std::span<Storage* const> targets, std::span<const Term> terms);
+/// As if it read everything before it wrote anything. It takes the terms, and if those were the only
+/// references to them, a target may be written in place.
+void assign(std::span<Storage* const> targets, std::span<Term> terms);
 
-enum class Reduction : std::uint8_t { Sum, Min, Max, ArgMin, ArgMax };
-
-/// Writes one value of the term's type, or a 64-bit position. An empty term gives `if_empty`, or throws if
-/// that is null.
-void reduce(Reduction reduction, const Term& term, const void* if_empty, void* result);
+/// Computes terms that have a device and no shape, and copies their values to the host, one after another.
+void fetch(std::span<const Term> terms, void* values);
 
 }  // namespace separatrix::detail

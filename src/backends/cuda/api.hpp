@@ -20,6 +20,7 @@ enum class DeviceAttribute {
   MinorVersion = 76,
   SingleToDoubleRatio = 87,
 };
+enum class PointerAttribute { DeviceOrdinal = 9 };
 enum class FunctionAttribute { LargestBlock = 0 };
 
 /// The part of the CUDA driver API that we use, declared here so that building needs no toolkit.
@@ -44,6 +45,8 @@ struct Api {
 
   Result (*allocate)(Address*, std::size_t) = library["cuMemAlloc_v2"];
   Result (*free)(Address) = library["cuMemFree_v2"];
+  Result (*address_range)(Address*, std::size_t*, Address) = library["cuMemGetAddressRange_v2"];
+  Result (*pointer_attribute)(int*, PointerAttribute, Address) = library["cuPointerGetAttribute"];
   Result (*upload)(Address, const void*, std::size_t, Object) = library["cuMemcpyHtoDAsync_v2"];
   Result (*download)(void*, Address, std::size_t, Object) = library["cuMemcpyDtoHAsync_v2"];
   Result (*copy)(Address, Address, std::size_t, Object) = library["cuMemcpyDtoDAsync_v2"];

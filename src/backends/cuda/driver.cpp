@@ -60,6 +60,18 @@ class CudaBackend : public device::Backend {
     api().free(address({handle}));
   }
 
+  std::optional<std::size_t> foreign_bytes(Handle handle) const override {
+    const CurrentContext current(queue_.context);
+    int owner = 0;
+    if (api().pointer_attribute(&owner, PointerAttribute::DeviceOrdinal, address({handle})) != 0)
+      refuse("{} is not CUDA memory; copy it with Array(device, range)", handle);
+    if (owner != device_) refuse("{} belongs to cuda:{}, not cuda:{}", handle, owner, device_);
+    Address start = 0;
+    std::size_t bytes = 0;
+    if (api().address_range(&start, &bytes, address({handle})) != 0) return std::nullopt;
+    return start + bytes - address({handle});
+  }
+
   void upload(Place to, const void* from, std::size_t bytes) override {
     const CurrentContext current(queue_.context);
     check(api().upload(address(to), from, bytes, queue_.stream), "copying to the device");
@@ -87,12 +99,13 @@ class CudaBackend : public device::Backend {
     check(api().synchronize(queue_.stream), "running kernels");
   }
 
+  plan::Target target() const override { return {plan::Target::Kind::Gpu, 48 << 10}; }
   std::string source(const ir::Graph& kernel) const override { return codegen::cuda_source(kernel); }
   std::string toolchain() const override { return compiler_.identity(); }
   std::string compile(const std::string& source) override { return compiler_.compile(source); }
 
-  std::unique_ptr<device::Program> load(const ir::Graph& /*kernel*/, const std::string& binary) override {
-    return std::make_unique<Program>(queue_, binary, codegen::entry_point);
+  std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
+    return std::make_unique<Program>(queue_, binary, codegen::entry_point, kernel.pace.team);
   }
 
   bool runs_user_source() const override { return true; }

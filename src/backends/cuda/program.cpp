@@ -4,7 +4,7 @@
 
 namespace separatrix::backends::cuda {
 
-Program::Program(Queue queue, const std::string& binary, const std::string& name)
+Program::Program(Queue queue, const std::string& binary, const std::string& name, int team)
     : queue_(queue), module_(nullptr, Unload{queue}) {
   const CurrentContext current(queue_.context);
   Object module = nullptr;
@@ -14,20 +14,20 @@ Program::Program(Queue queue, const std::string& binary, const std::string& name
   int largest = 0;
   check(api().function_attribute(&largest, FunctionAttribute::LargestBlock, function_), "loading a kernel");
   largest_block_ = static_cast<std::size_t>(largest);
+  block_ = static_cast<std::size_t>(team > 0 ? team : std::min(largest, 128));
 }
 
 void Program::launch(const device::Launch& launch) {
   constexpr std::size_t most_blocks = (1U << 31) - 1;
-  const std::size_t block = std::min<std::size_t>(largest_block_, 128);
   std::int64_t first = launch.first;
   std::vector<const void*> arguments;
   arguments.reserve(launch.buffers.size() + launch.inputs.size() + 2);
   for (const device::Handle& buffer : launch.buffers) arguments.push_back(&buffer);
   for (const ir::Bits& input : launch.inputs) arguments.push_back(&input);
   arguments.insert(arguments.end(), {&first, &launch.end});
-  for (; first < launch.end; first += static_cast<std::int64_t>(most_blocks * block)) {
+  for (; first < launch.end; first += static_cast<std::int64_t>(most_blocks * block_)) {
     const auto count = static_cast<std::size_t>(launch.end - first);
-    enqueue({{std::min((count + block - 1) / block, most_blocks), 1, 1}, {block, 1, 1}}, arguments);
+    enqueue({{std::min((count + block_ - 1) / block_, most_blocks), 1, 1}, {block_, 1, 1}}, arguments);
   }
 }
 

@@ -16,7 +16,7 @@ struct Queue {
 /// A loaded kernel, whether we generated it or a user wrote it.
 class Program : public device::Program, public device::UserProgram {
  public:
-  Program(Queue queue, const std::string& binary, const std::string& name);
+  Program(Queue queue, const std::string& binary, const std::string& name, int team = 0);
 
   void launch(const device::Launch& launch) override;
   void launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) override;
@@ -34,6 +34,7 @@ class Program : public device::Program, public device::UserProgram {
   std::unique_ptr<void, Unload> module_;
   Object function_ = nullptr;
   std::size_t largest_block_ = 0;
+  std::size_t block_ = 0;
 };
 
 }  // namespace separatrix::backends::cuda

@@ -22,6 +22,7 @@ inline constexpr Status out_of_host_memory = -6;
 inline constexpr Flags gpu_type = 1 << 2;
 inline constexpr Flags all_types = 0xffffffff;
 inline constexpr Flags read_write = 1;
+inline constexpr Flags out_of_order = 1;
 
 inline constexpr Flags has_subnormals = 1 << 0;
 inline constexpr Flags has_fma = 1 << 5;
@@ -32,15 +33,22 @@ enum class Property : std::uint32_t {
   DeviceType = 0x1000,
   ComputeUnits = 0x1002,
   ClockMegahertz = 0x100C,
+  LargestGroupOnDevice = 0x1004,
   LargestAllocation = 0x1010,
   SingleConfig = 0x101B,
   Memory = 0x101F,
+  LocalMemory = 0x1023,
   HasCompiler = 0x1028,
   DeviceName = 0x102B,
   DriverVersion = 0x102D,
   DeviceVersion = 0x102F,
   DevicePlatform = 0x1031,
   DoubleConfig = 0x1032,
+  QueueContext = 0x1090,
+  QueueDevice = 0x1091,
+  QueueProperties = 0x1093,
+  BufferSize = 0x1102,
+  BufferContext = 0x1106,
   BinarySizes = 0x1165,
   Binaries = 0x1166,
   BuildLog = 0x1183,
@@ -67,9 +75,13 @@ struct Api {
   Release release_context = library["clReleaseContext"];
   Object (*create_queue)(Object, Object, Flags, Status*) = library["clCreateCommandQueue"];
   Release release_queue = library["clReleaseCommandQueue"];
+  Query queue_info = library["clGetCommandQueueInfo"];
+  Release retain_context = library["clRetainContext"];
+  Release retain_queue = library["clRetainCommandQueue"];
   Status (*finish)(Object) = library["clFinish"];
 
   Object (*create_buffer)(Object, Flags, Size, void*, Status*) = library["clCreateBuffer"];
+  Query buffer_info = library["clGetMemObjectInfo"];
   Release release_buffer = library["clReleaseMemObject"];
   Status (*write)(Object, Object, Count, Size, Size, const void*, Count, Events,
                   Object*) = library["clEnqueueWriteBuffer"];

@@ -15,12 +15,8 @@ constexpr Count blocking = 1;
 
 class OpenclBackend : public device::Backend {
  public:
-  explicit OpenclBackend(Object device)
-      : device_(device),
-        context_(create("opening a device", api().release_context, api().create_context, nullptr, 1U, &device,
-                        nullptr, nullptr)),
-        queue_(
-            create("opening a device", api().release_queue, api().create_queue, context_.get(), device, 0U)) {
+  OpenclBackend(Object device, Owned context, Owned queue)
+      : device_(device), context_(std::move(context)), queue_(std::move(queue)) {
     if ((number<Flags>(api().device_info, device, Property::SingleConfig) & has_exact_division) != 0) {
       options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
     }
@@ -43,6 +39,14 @@ class OpenclBackend : public device::Backend {
   void release(Handle handle) noexcept override {
     api().finish(queue_.get());
     api().release_buffer(handle);
+  }
+
+  std::optional<std::size_t> foreign_bytes(Handle handle) const override {
+    if (number<Object>(api().buffer_info, handle, Property::BufferContext) != context_.get())
+      refuse(
+          "the buffer belongs to another OpenCL context; open the device with "
+          "Device::from_opencl(your_queue)");
+    return number<std::size_t>(api().buffer_info, handle, Property::BufferSize);
   }
 
   void upload(Place to, const void* from, std::size_t bytes) override {
@@ -68,6 +72,8 @@ class OpenclBackend : public device::Backend {
 
   void finish() override { check(api().finish(queue_.get()), "running kernels"); }
 
+  plan::Target target() const override { return target_; }
+
   std::string source(const ir::Graph& kernel) const override { return codegen::opencl_source(kernel); }
 
   std::string toolchain() const override {
@@ -89,7 +95,7 @@ class OpenclBackend : public device::Backend {
 
   std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
     return std::make_unique<Program>(device_, queue_.get(), from_binary(binary), codegen::entry_point,
-                                     kernel.inputs);
+                                     kernel.inputs, kernel.pace.team);
   }
 
   bool runs_user_source() const override { return true; }
@@ -106,6 +112,17 @@ class OpenclBackend : public device::Backend {
   }
 
  private:
+  plan::Target find_target() const {
+    constexpr std::size_t usual_team = 256;
+    constexpr std::size_t most_used = 48 << 10;
+    const auto local_bytes = number<std::uint64_t>(api().device_info, device_, Property::LocalMemory);
+    const bool runs_teams =
+        is_gpu(device_) &&
+        number<std::size_t>(api().device_info, device_, Property::LargestGroupOnDevice) >= usual_team;
+    return {runs_teams ? plan::Target::Kind::Gpu : plan::Target::Kind::Scalar,
+            std::min<std::size_t>(local_bytes, most_used)};
+  }
+
   Owned from_binary(const std::string& binary) {
     const char* bytes = binary.data();
     const std::size_t size = binary.size();
@@ -124,6 +141,7 @@ class OpenclBackend : public device::Backend {
   Object device_;
   Owned context_;
   Owned queue_;
+  plan::Target target_ = find_target();
   std::string options_ = "-cl-std=CL1.2 -w";
   double unit_cycles_ = 1e6 * number<Count>(api().device_info, device_, Property::ComputeUnits) *
                         number<Count>(api().device_info, device_, Property::ClockMegahertz);
@@ -132,7 +150,21 @@ class OpenclBackend : public device::Backend {
 }  // namespace
 
 std::unique_ptr<device::Backend> make_backend(Object device) {
-  return std::make_unique<OpenclBackend>(device);
+  const char* const doing = "opening a device";
+  Owned context =
+      create(doing, api().release_context, api().create_context, nullptr, 1U, &device, nullptr, nullptr);
+  Owned queue = create(doing, api().release_queue, api().create_queue, context.get(), device, 0U);
+  return std::make_unique<OpenclBackend>(device, std::move(context), std::move(queue));
+}
+
+std::unique_ptr<device::Backend> make_backend(Object device, Object queue) {
+  if ((number<Flags>(api().queue_info, queue, Property::QueueProperties) & out_of_order) != 0)
+    refuse("Device::from_opencl: the queue runs out of order; give one that runs in order");
+  Object context = number<Object>(api().queue_info, queue, Property::QueueContext);
+  check(api().retain_context(context), "opening a queue");
+  check(api().retain_queue(queue), "opening a queue");
+  return std::make_unique<OpenclBackend>(device, Owned(context, api().release_context),
+                                         Owned(queue, api().release_queue));
 }
 
 }  // namespace separatrix::backends::opencl

@@ -8,5 +8,7 @@
 namespace separatrix::backends::opencl {
 
 std::unique_ptr<device::Backend> make_backend(Object device);
+/// On a user's queue, which it retains.
+std::unique_ptr<device::Backend> make_backend(Object device, Object queue);
 
 }  // namespace separatrix::backends::opencl

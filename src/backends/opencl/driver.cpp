@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "backends/opencl/backend.hpp"
 #include "base/text.hpp"
 
@@ -65,8 +67,19 @@ std::unique_ptr<device::Backend> open(std::size_t position) {
   return make_backend(all_devices().at(position));
 }
 
+std::pair<DeviceInfo, std::unique_ptr<device::Backend>> adopt(void* queue) {
+  Object device = number<Object>(api().queue_info, queue, Property::QueueDevice);
+  if (device == nullptr) refuse("Device::from_opencl: {} is not a command queue", queue);
+  const std::vector<Object> devices = all_devices();
+  DeviceInfo info = describe(
+      device, static_cast<std::size_t>(std::find(devices.begin(), devices.end(), device) - devices.begin()));
+  if (!info.unavailable.empty()) refuse("Device::from_opencl: {}", info.unavailable);
+  info.name += fmt::format(" on queue {}", queue);
+  return {info, make_backend(device, queue)};
+}
+
 }  // namespace
 
-device::Driver driver() { return {"opencl", probe, open, false}; }
+device::Driver driver() { return {"opencl", probe, open, false, adopt}; }
 
 }  // namespace separatrix::backends::opencl

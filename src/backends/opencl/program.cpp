@@ -5,7 +5,7 @@
 namespace separatrix::backends::opencl {
 
 Program::Program(Object device, Object queue, Owned program, const std::string& name,
-                 std::vector<ir::Type> inputs)
+                 std::vector<ir::Type> inputs, int team)
     : queue_(queue),
       program_(std::move(program)),
       kernel_(create("finding a kernel by its name", api().release_kernel, api().create_kernel,
@@ -13,7 +13,8 @@ Program::Program(Object device, Object queue, Owned program, const std::string& 
       inputs_(std::move(inputs)),
       largest_group_(number<std::size_t>(api().kernel_info, kernel_.get(), device, Property::LargestGroup)),
       // A CPU runs a group on one thread, so small groups spread a small ensemble.
-      group_(std::clamp<std::size_t>(largest_group_, 1, is_gpu(device) ? 128 : 16)) {}
+      group_(team > 0 ? static_cast<std::size_t>(team)
+                      : std::clamp<std::size_t>(largest_group_, 1, is_gpu(device) ? 128 : 16)) {}
 
 void Program::launch(const device::Launch& launch) {
   // Some drivers count work-items in 32 bits.

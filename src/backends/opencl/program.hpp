@@ -9,11 +9,12 @@
 
 namespace separatrix::backends::opencl {
 
-/// A loaded kernel, whether we generated it or a user wrote it. Only a generated one needs `inputs`.
+/// A loaded kernel, whether we generated it or a user wrote it. Only a generated one needs `inputs` and
+/// `team`.
 class Program : public device::Program, public device::UserProgram {
  public:
   Program(Object device, Object queue, Owned program, const std::string& name,
-          std::vector<ir::Type> inputs = {});
+          std::vector<ir::Type> inputs = {}, int team = 0);
 
   void launch(const device::Launch& launch) override;
   void launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) override;

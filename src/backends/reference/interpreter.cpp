@@ -12,6 +12,7 @@ using namespace ir;
 static_assert(std::endian::native == std::endian::little, "a narrow value is the first bytes of its Bits");
 
 Interpreter::Interpreter(Graph graph) : graph_(std::move(graph)) {
+  ensure(graph_.pace.team <= 1, "the interpreter runs teams of one");
   for (const Node& node : graph_.nodes) {
     ensure(is_primitive(node.op) || !is_pure(node.op), "an operation was not lowered");
     evaluators_.push_back(
@@ -22,12 +23,19 @@ Interpreter::Interpreter(Graph graph) : graph_(std::move(graph)) {
 
 void Interpreter::launch(const device::Launch& launch) {
   const DefaultFloatEnvironment ieee;
-  Frame frame = make_frame(launch.inputs, launch.buffers);
-  const auto is_index = [](const Node& node) { return node.op == Op::Index; };
-  const auto index_slot =
-      std::find_if(graph_.nodes.begin(), graph_.nodes.end(), is_index) - graph_.nodes.begin();
+  std::vector<std::vector<Bits>> locals;
+  std::vector<device::Handle> buffers;
+  for (std::size_t argument = 0; const Buffer& buffer : graph_.buffers)
+    buffers.push_back(buffer.is_local() ? locals.emplace_back(buffer.local_size).data()
+                                        : launch.buffers[argument++]);
+  Frame frame = make_frame(launch.inputs, buffers);
+  std::vector<Id> positions;
+  for (Id id = 0; id < graph_.nodes.size(); ++id) {
+    if (graph_[id].op == Op::Index && graph_[id].payload != static_cast<Bits>(Position::Thread))
+      positions.push_back(id);
+  }
   for (std::int64_t index = launch.first; index < launch.end; ++index) {
-    frame.values[static_cast<std::size_t>(index_slot)] = to_bits(index);
+    for (const Id position : positions) frame.values[position] = to_bits(index);
     run_body(graph_.regions[root_region], frame);
   }
 }
@@ -42,7 +50,7 @@ std::vector<Bits> Interpreter::call(std::span<const Bits> inputs) const {
 
 Interpreter::Frame Interpreter::make_frame(std::span<const Bits> inputs,
                                            std::span<const device::Handle> buffers) const {
-  // The spare slot stands in for absent operands and an absent index.
+  // The spare slot stands in for absent operands.
   Frame frame{std::vector<Bits>(graph_.nodes.size() + 1), buffers, {}};
   for (Id id = 0; id < graph_.nodes.size(); ++id) {
     if (graph_[id].op == Op::Constant) frame.values[id] = graph_[id].payload;

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <separatrix/sparse.hpp>
+#include <utility>
+
+#include "baseline.hpp"
+
+namespace bench {
+
+/// Each row's entries must be in different columns.
+inline Csr to_csr(std::size_t size, std::vector<separatrix::Triplet> entries) {
+  std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.row, a.column) < std::pair(b.row, b.column);
+  });
+  Csr matrix;
+  matrix.starts.resize(size + 1);
+  for (const separatrix::Triplet& entry : entries) {
+    ++matrix.starts[static_cast<std::size_t>(entry.row) + 1];
+    matrix.columns.push_back(static_cast<int>(entry.column));
+    matrix.values.push_back(entry.value);
+  }
+  std::partial_sum(matrix.starts.begin(), matrix.starts.end(), matrix.starts.begin());
+  return matrix;
+}
+
+/// `columns(row, random)` lists a row's columns. The values are random.
+template <class Columns>
+Csr make_matrix(int size, Columns columns) {
+  std::minstd_rand random(1);
+  Csr matrix;
+  for (int row = 0; row < size; ++row) {
+    std::vector<int> chosen = columns(row, random);
+    std::sort(chosen.begin(), chosen.end());
+    chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
+    for (const int column : chosen) {
+      if (column < 0 || column >= size) continue;
+      matrix.columns.push_back(column);
+      matrix.values.push_back(static_cast<double>(random()) * 0x1p-31 - 0.5);
+    }
+    matrix.starts.push_back(static_cast<int>(matrix.columns.size()));
+  }
+  return matrix;
+}
+
+inline Csr five_point_matrix(int side) {
+  return make_matrix(side * side, [&](int row, auto&) {
+    return std::vector{row - side, row % side == 0 ? row : row - 1, row,
+                       row % side == side - 1 ? row : row + 1, row + side};
+  });
+}
+
+/// Rows of 8 to 24 entries, or with `is_power_law` of 2 or more, with a tail that falls as the length to the
+/// -2.2.
+inline Csr random_matrix(int size, bool is_power_law) {
+  return make_matrix(size, [&](int, auto& random) {
+    const double unit = static_cast<double>(random()) * 0x1p-31;
+    std::vector<int> columns(static_cast<std::size_t>(
+        is_power_law ? std::min(2 * std::pow(unit, -1 / 1.2), size / 4.0) : 8 + 17 * unit));
+    for (int& column : columns) column = static_cast<int>(random() % static_cast<unsigned>(size));
+    return columns;
+  });
+}
+
+inline separatrix::SparseMatrix<double> on_device(const separatrix::Device& device, const Csr& matrix) {
+  return separatrix::SparseMatrix<double>::from_csr(device, {matrix.size(), matrix.size()}, matrix.starts,
+                                                    matrix.columns, matrix.values);
+}
+
+}  // namespace bench

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <separatrix/reduce.hpp>
+#include <utility>
+
+// States with several components, such as x, y and z. Arithmetic applies to each component.
+namespace separatrix {
+
+template <class T, std::size_t N>
+class MultiArray;
+
+namespace detail {
+
+template <class Component, std::size_t N>
+class Components {
+ public:
+  Component& operator[](std::size_t index) { return components_[checked_component(index, N)]; }
+  const Component& operator[](std::size_t index) const { return components_[checked_component(index, N)]; }
+
+ protected:
+  Components() = default;
+  explicit Components(std::array<Component, N> components) : components_(std::move(components)) {}
+
+ private:
+  std::array<Component, N> components_;
+};
+
+}  // namespace detail
+
+template <class T, std::size_t N>
+class MultiExpr : public detail::Components<Expr<T>, N> {
+ public:
+  MultiExpr() = default;
+
+  template <detail::Operand... X>
+  MultiExpr(X&&... components) requires(sizeof...(X) == N)
+      : detail::Components<Expr<T>, N>({Expr<T>(std::forward<X>(components))...}) {}
+
+  /// The same value for every component.
+  explicit MultiExpr(double value) requires(N > 1) {
+    for (std::size_t i = 0; i < N; ++i) (*this)[i] = value;
+  }
+
+  MultiExpr(const MultiArray<T, N>& array) {
+    for (std::size_t i = 0; i < N; ++i) (*this)[i] = array[i];
+  }
+};
+
+/// N arrays of one shape. `x = {a, b, c}` and `x = y + h * z` are one kernel each.
+template <class T, std::size_t N>
+class MultiArray : public detail::Components<Array<T>, N> {
+ public:
+  MultiArray() = default;
+  MultiArray(MultiExpr<T, N> expression) { *this = std::move(expression); }
+
+  template <detail::Operand... X>
+  MultiArray(X&&... components) requires(sizeof...(X) == N && N > 1)
+      : MultiArray(MultiExpr<T, N>(std::forward<X>(components)...)) {}
+
+  // A template, so that a list in braces is not ambiguous.
+  template <class U>
+  MultiArray& operator=(MultiExpr<U, N> expression) {
+    detail::Terms terms = detail::terms_of(std::move(expression));
+    for (detail::Term& term : terms) term = detail::convert(std::move(term), detail::element_type<T>());
+    detail::assign(detail::storage_of(*this), terms);
+    return *this;
+  }
+
+  const Shape& shape() const { return (*this)[0].shape(); }
+
+  // For the library's own use.
+  void list_storage(std::vector<detail::Storage*>& list) {
+    for (std::size_t i = 0; i < N; ++i) (*this)[i].list_storage(list);
+  }
+};
+
+namespace detail {
+
+template <class T, std::size_t N>
+struct Expression<MultiExpr<T, N>> {
+  using Type = MultiExpr<T, N>;
+  static constexpr std::size_t components = N;
+};
+template <class T, std::size_t N>
+struct Expression<MultiArray<T, N>> : Expression<MultiExpr<T, N>> {};
+
+template <class T, std::size_t N>
+struct Parts<MultiExpr<T, N>> {
+  static void append(Terms& terms, MultiExpr<T, N> x) {
+    for (std::size_t i = 0; i < N; ++i) terms.push_back(std::move(x[i]).release());
+  }
+  template <class Next>
+  static MultiExpr<T, N> make(Next& next) {
+    MultiExpr<T, N> x;
+    for (std::size_t i = 0; i < N; ++i) x[i] = Parts<Expr<T>>::make(next);
+    return x;
+  }
+};
+
+template <class X>
+concept Multi = requires {
+  Expression<std::remove_cvref_t<X>>::components;
+};
+template <class... X>
+concept MultiOperands = ((Multi<X> || Operand<X>)&&...) && (Multi<X> || ...);
+
+template <class X>
+constexpr std::size_t component_count() {
+  if constexpr (Multi<X>) return Expression<std::remove_cvref_t<X>>::components;
+  return 0;
+}
+
+/// An operand with one component is recorded once, and shared.
+template <class X>
+decltype(auto) component(X&& x, std::size_t index) {
+  if constexpr (!Multi<X>) {
+    return std::as_const(x);
+  } else if constexpr (std::is_lvalue_reference_v<X>) {
+    return std::as_const(x[index]);
+  } else {
+    return std::move(x[index]);
+  }
+}
+
+}  // namespace detail
+
+/// `function` of each component. An argument with no components goes to every call.
+template <class Function, class... X>
+auto each_component(Function function, X&&... x) requires(detail::MultiOperands<X...>) {
+  constexpr std::size_t count = std::max({detail::component_count<X>()...});
+  static_assert(((!detail::Multi<X> || detail::component_count<X>() == count) && ...),
+                "the counts of components differ");
+  using Result = decltype(function(detail::component(std::forward<X>(x), 0)...));
+  MultiExpr<detail::ElementOf<Result>, count> result;
+  for (std::size_t i = 0; i < count; ++i) result[i] = function(detail::component(std::forward<X>(x), i)...);
+  return result;
+}
+
+#define SEPARATRIX_EACH(function, compound, plain)                      \
+  template <class A, class B>                                           \
+  auto function(A&& a, B&& b) requires(detail::MultiOperands<A, B>) {   \
+    const auto one = []<class P, class Q>(P&& p, Q&& q) {               \
+      return std::forward<P>(p) plain std::forward<Q>(q);               \
+    };                                                                  \
+    return each_component(one, std::forward<A>(a), std::forward<B>(b)); \
+  }                                                                     \
+  template <detail::Multi A, class B>                                   \
+  A& operator compound(A& a, B&& b) {                                   \
+    return a = a plain std::forward<B>(b);                              \
+  }
+SEPARATRIX_EACH(operator+, +=, +)
+SEPARATRIX_EACH(operator-, -=, -)
+SEPARATRIX_EACH(operator*, *=, *)
+SEPARATRIX_EACH(operator/, /=, /)
+#undef SEPARATRIX_EACH
+
+template <detail::Multi X>
+auto operator-(X&& x) {
+  return each_component([]<class P>(P&& p) { return -std::forward<P>(p); }, std::forward<X>(x));
+}
+
+template <detail::Multi X>
+auto abs(X&& x) {
+  return each_component([]<class P>(P&& p) { return abs(std::forward<P>(p)); }, std::forward<X>(x));
+}
+
+/// Over all components.
+template <detail::Multi X>
+auto norm_inf(const X& x) {
+  auto largest = abs(x[0]);
+  for (std::size_t i = 1; i < detail::component_count<X>(); ++i) largest = max(largest, abs(x[i]));
+  return norm_inf(largest);
+}
+
+}  // namespace separatrix

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <separatrix/array.hpp>
+#include <string>
+#include <vector>
+
+namespace separatrix {
+
+struct Triplet {
+  std::int64_t row;
+  std::int64_t column;
+  double value;
+};
+
+namespace detail {
+
+struct Sparse;
+using SparsePointer = std::shared_ptr<const Sparse>;
+
+SparsePointer sparse_from_csr(const Device& device, ElementType type, const Shape& shape,
+                              std::vector<std::int64_t> row_starts, const std::vector<std::int64_t>& columns,
+                              std::vector<double> values);
+SparsePointer sparse_from_triplets(const Device& device, ElementType type, const Shape& shape,
+                                   const std::vector<Triplet>& triplets);
+
+struct SparseFacts {
+  Shape shape;
+  std::size_t nonzeros;
+  std::string format;
+  Storage diagonal;
+};
+const SparseFacts& facts_of(const Sparse& matrix);
+Term multiply(const Sparse& matrix, const Term& x);
+
+}  // namespace detail
+
+/// A matrix of float or double on a device, in a format that was chosen for both. It never changes, and is
+/// cheap to copy. Entries may come in any order; those in one place are added, and zeros are dropped.
+template <class T = double>
+class SparseMatrix {
+  static_assert(std::is_floating_point_v<T>, "a sparse matrix holds float or double");
+
+ public:
+  /// Row r has the entries from `row_starts[r]` up to `row_starts[r + 1]`. All count from 0.
+  template <class Starts = std::vector<std::int64_t>, class Columns = Starts, class Values = std::vector<T>>
+  static SparseMatrix from_csr(const Device& device, const Shape& shape, const Starts& row_starts,
+                               const Columns& columns, const Values& values) {
+    return SparseMatrix(detail::sparse_from_csr(
+        device, detail::element_type<T>(), shape, {std::begin(row_starts), std::end(row_starts)},
+        {std::begin(columns), std::end(columns)}, {std::begin(values), std::end(values)}));
+  }
+
+  static SparseMatrix from_triplets(const Device& device, const Shape& shape,
+                                    const std::vector<Triplet>& triplets) {
+    return SparseMatrix(detail::sparse_from_triplets(device, detail::element_type<T>(), shape, triplets));
+  }
+
+  /// Rows and columns.
+  const Shape& shape() const { return facts_of(*matrix_).shape; }
+  std::size_t nonzeros() const { return facts_of(*matrix_).nonzeros; }
+  Array<T> diagonal() const { return Array<T>(facts_of(*matrix_).diagonal); }
+  /// For people: such as "5 diagonals, 4 of them constant".
+  const std::string& format() const { return facts_of(*matrix_).format; }
+
+  /// An expression, with one element for each row. `x` is converted to T, or is complex.
+  template <detail::Expressible X>
+  friend auto operator*(const SparseMatrix& matrix, const X& x) {
+    using Vector = std::conditional_t<detail::Recorded<X>, Expr<T>, detail::ExpressionOf<X>>;
+    return detail::each_part(Vector(x),
+                             [&](const detail::Term& part) { return multiply(*matrix.matrix_, part); });
+  }
+
+ private:
+  explicit SparseMatrix(detail::SparsePointer matrix) : matrix_(std::move(matrix)) {}
+
+  detail::SparsePointer matrix_;
+};
+
+}  // namespace separatrix

@@ -1,0 +1,94 @@
+#include <separatrix/fusion.hpp>
+
+#include "array/deferral.hpp"
+#include "array/evaluate.hpp"
+#include "base/stopwatch.hpp"
+
+namespace separatrix::detail {
+namespace {
+
+using Count = Expr<std::int64_t>;
+using Arrays = std::vector<Storage>;
+
+Arrays loop_in_kernel(const Arrays& start, const Terms& state, Terms next, std::int64_t first,
+                      std::int64_t end) {
+  Terms initial;
+  for (const Storage& storage : start) initial.push_back(read(storage));
+  initial.push_back(Count(first).term());
+  const Count step(state.back());
+  next.push_back((step + 1).term());
+  Terms results = loop(initial, state, (step < end).term(), next);
+  results.pop_back();
+  return array::evaluate(start[0].allocation->context(), results);
+}
+
+// Each launch is about a tenth of a second, so that no watchdog ends it.
+Arrays iterate_pointwise(Arrays arrays, const Terms& state, const Terms& next, std::int64_t steps) {
+  constexpr double wanted_seconds = 0.1;
+  constexpr double operations_a_step = 1000;
+  exec::Context& context = arrays[0].allocation->context();
+  const double size = std::max(static_cast<double>(arrays[0].size()), 1e4);
+  double budget = wanted_seconds * context.backend().speed(ir::Type::F64) / (operations_a_step * size);
+  for (std::int64_t done = 0; done < steps;) {
+    const std::int64_t count =
+        std::min(static_cast<std::int64_t>(std::clamp(budget, 1.0, 1e12)), steps - done);
+    const Stopwatch stopwatch;
+    arrays = loop_in_kernel(arrays, state, next, done, done + count);
+    done += count;
+    if (done < steps) context.backend().finish();
+    budget = static_cast<double>(count) * std::min(wanted_seconds / stopwatch.seconds(), 16.0);
+  }
+  return arrays;
+}
+
+Arrays iterate_coupled(Arrays arrays, const Terms& state, const Terms& next, std::int64_t steps) {
+  exec::Context& context = arrays[0].allocation->context();
+  const array::Trace trace(next, state);
+  const auto plan = plan_for(context, trace);
+  std::vector<exec::Operand> slots = operands_of(trace);
+  const std::size_t inputs = slots.size();
+  for (std::size_t i = 0; i < arrays.size(); ++i) slots[i] = {arrays[i].allocation, arrays[i].offset};
+  for (std::int64_t step = 0; step < steps; ++step) {
+    slots[arrays.size()].value = ir::to_bits(step);
+    run_plan(context, *plan, trace.shapes(), slots);
+    for (std::size_t i = 0; i < arrays.size(); ++i) slots[i] = std::move(slots[inputs + i]);
+    slots.resize(inputs);
+  }
+  for (std::size_t i = 0; i < arrays.size(); ++i)
+    arrays[i] = array::output_storage(*next[i], slots[i].memory);
+  return arrays;
+}
+
+}  // namespace
+
+Terms placeholders_like(std::span<Storage* const> arrays) {
+  Terms state;
+  for (const Storage* storage : arrays) {
+    if (std::count(arrays.begin(), arrays.end(), storage) > 1) refuse("iterate: one array is given twice");
+    state.push_back(
+        array::placeholder(storage->type, {&Access::context(device_of(*storage)), storage->shape}));
+  }
+  array::extent_of(state, "iterate");
+  state.push_back(placeholder(ElementType::Int64));
+  return state;
+}
+
+void iterate(std::span<Storage* const> targets, const Terms& state, const Terms& next, std::int64_t steps) {
+  if (steps < 0) refuse("iterate: the count of steps is {}; it must be 0 or more", steps);
+  array::Extent extent = array::extent_of(next, "iterate");
+  merge(extent, state[0]->extent, "iterate");
+  if (steps == 0) return;
+  Terms stored;
+  Arrays arrays;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    stored.push_back(array::spread(convert(next[i], targets[i]->type), extent));
+    array::settle(*targets[i]);
+    arrays.push_back(*targets[i]);
+  }
+  const bool is_coupled =
+      std::any_of(next.begin(), next.end(), [](const Term& term) { return term->is_coupled; });
+  arrays = (is_coupled ? iterate_coupled : iterate_pointwise)(std::move(arrays), state, stored, steps);
+  for (std::size_t i = 0; i < targets.size(); ++i) replace(*targets[i], std::move(arrays[i]));
+}
+
+}  // namespace separatrix::detail

@@ -1,0 +1,122 @@
+// Writes at positions that are computed.
+#include <separatrix/algorithms.hpp>
+
+#include "array/evaluate.hpp"
+#include "array/views.hpp"
+#include "ir/notation.hpp"
+
+namespace separatrix::detail {
+namespace {
+
+using namespace ir;
+using Positions = Expr<std::int64_t>;
+
+enum class Write : std::uint8_t {
+  Plain,      ///< Negative positions are skipped.
+  Reset,      ///< Sets each position's claim to the greatest.
+  Claim,      ///< Lowers it to the count of elements that follow this one.
+  IfClaimed,  ///< Writes if the claim is this element's.
+};
+
+Graph scatter_kernel(Write write, Type type) {
+  Builder kernel("scatter");
+  const BufferId target = kernel.buffer(type, true);
+  const BufferId positions = kernel.buffer(Type::I64, false);
+  const BufferId values = kernel.buffer(type, false);
+  const BufferId claims = kernel.buffer(Type::I32, true);
+  const Value position = kernel.load(positions, kernel.input(Type::I64) + kernel.index());
+  const Value source = kernel.input(Type::I64) + kernel.index();
+  const Value following = cast(kernel.input(Type::I64) - 1 - kernel.index(), Type::I32);
+  if (write == Write::Reset) {
+    kernel.store(claims, position, like(following, INT32_MAX));
+  } else if (write == Write::Claim) {
+    kernel.atomic_min(claims, position, following);
+  } else {
+    kernel.when(write == Write::Plain ? position >= 0 : kernel.load(claims, position) == following,
+                [&] { kernel.store(target, position, kernel.load(values, source)); });
+  }
+  return kernel.finish();
+}
+
+void run(Write write, const Storage& target, const Storage& positions, const Storage& values,
+         const exec::Memory& claims) {
+  if (positions.size() == 0) return;
+  exec::Context& context = target.allocation->context();
+  const Type type = array::ir_type(target.type);
+  const auto kernel = context.kernel(fmt::format("scatter {} {}", static_cast<int>(write), name_of(type)),
+                                     [&] { return scatter_kernel(write, type); });
+  const exec::Arguments arguments = {{target.allocation, positions.allocation, values.allocation, claims},
+                                     {positions.offset, values.offset, positions.size()}};
+  context.launch(*kernel, arguments, 0, static_cast<std::int64_t>(positions.size()),
+                 array::bytes_of(positions) + 2 * array::bytes_of(values));
+}
+
+array::Extent extent_of_targets(std::span<Storage* const> targets, const char* operation) {
+  Terms terms;
+  for (const Storage* target : targets) terms.push_back(read(*target));
+  return array::extent_of(terms, operation);
+}
+
+// The terms are let go before anything is written, so that a target that they read need not be copied.
+void write_all(std::span<Storage* const> targets, Term positions, Terms terms, bool may_repeat,
+               const char* operation) {
+  array::Extent extent = positions->extent;
+  merge(extent, array::extent_of(terms, operation), operation);
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    terms[i] = convert(terms[i], targets[i]->type);
+    if (!terms[i]->extent.shape || terms[i]->extent.context == nullptr)
+      terms[i] = array::spread(terms[i], extent);
+  }
+  terms.push_back(std::move(positions));
+  const std::vector<Storage> stored = array::evaluate(*extent.context, std::exchange(terms, {}));
+  const exec::Memory claims =
+      extent.context->allocate(may_repeat ? targets[0]->size() : 1, sizeof(std::int32_t));
+  for (Storage* target : targets) array::make_exclusive(*target);
+  if (may_repeat) {
+    for (const Write write : {Write::Reset, Write::Claim})
+      run(write, *targets[0], stored.back(), stored[0], claims);
+  }
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    run(may_repeat ? Write::IfClaimed : Write::Plain, *targets[i], stored.back(), stored[i], claims);
+}
+
+}  // namespace
+
+void scatter(std::span<Storage* const> targets, Term positions, Terms values) {
+  const array::Extent whole = extent_of_targets(targets, "scatter");
+  array::Extent extent = array::array_extent(positions, "scatter");
+  merge(extent, {whole.context}, "scatter");
+  if (extent.size() > INT32_MAX)
+    refuse("scatter: {} positions are more than the limit of {}", extent.size(), INT32_MAX);
+  positions = read(array::evaluate(positions));
+  if (extent.size() > 0) {
+    std::array<std::int64_t, 2> ends = {};
+    fetch(std::array{min(Positions(positions), every_axis).term(),
+                     max(Positions(positions), every_axis).term()},
+          ends.data());
+    for (const std::int64_t end : ends) {
+      if (static_cast<std::size_t>(end) >= whole.size())
+        refuse("scatter: the index {} is out of range for {} elements", end, whole.size());
+    }
+  }
+  write_all(targets, std::move(positions), std::move(values), true, "scatter");
+}
+
+void set_slice(std::span<Storage* const> targets, const Ranges& ranges, Terms values) {
+  write_all(targets, array::slice_positions(extent_of_targets(targets, "set_slice"), ranges, "set_slice"),
+            std::move(values), false, "set_slice");
+}
+
+Term find(const Term& mask) {
+  const array::Extent& extent = array::array_extent(mask, "find");
+  const Device device = Access::device(*extent.context);
+  const Array<bool> is_kept = Expr<bool>(mask);
+  const Storage found = array::allocate(*extent.context, Type::I64, sum(is_kept));
+  const Positions places = select(is_kept, separatrix::exclusive_scan(is_kept), -1);
+  const std::vector<Storage> stored = array::evaluate(
+      *extent.context, std::array{places.term(), separatrix::indices(device, *extent.shape).term()});
+  run(Write::Plain, found, stored[0], stored[1], extent.context->allocate(1, sizeof(std::int32_t)));
+  return read(found);
+}
+
+}  // namespace separatrix::detail

@@ -1,0 +1,100 @@
+#include "array/sparse/rows.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.hpp"
+
+namespace separatrix::array {
+namespace {
+
+using detail::ElementType;
+
+void check_shape(const char* operation, const Shape& shape) {
+  if (shape.rank() != 2)
+    refuse("{}: the shape is {}; give rows and columns, as in {{3, 4}}", operation, to_string(shape));
+  if (std::max(shape[0], shape[1]) > INT32_MAX)
+    refuse("{}: the matrix is {}, and the limit is {} rows and columns", operation, to_string(shape),
+           INT32_MAX);
+}
+
+Rows tidied(ElementType type, const Rows& given) {
+  Rows rows = {given.column_count};
+  rows.starts.reserve(given.starts.size());
+  rows.columns.reserve(given.columns.size());
+  rows.values.reserve(given.values.size());
+  std::vector<std::size_t> order;
+  const auto by_column = [&](std::size_t a, std::size_t b) {
+    return std::pair(given.columns[a], a) < std::pair(given.columns[b], b);
+  };
+  for (std::size_t row = 0; row < given.count(); ++row) {
+    order.resize(given.length(row));
+    std::iota(order.begin(), order.end(), given.start(row));
+    std::sort(order.begin(), order.end(), by_column);
+    for (auto entry = order.begin(); entry != order.end();) {
+      const std::size_t column = given.column(*entry);
+      double sum = 0;
+      for (; entry != order.end() && given.column(*entry) == column; ++entry) sum += given.values[*entry];
+      if (type == ElementType::Float) sum = static_cast<float>(sum);
+      if (sum != 0) rows.add(column, sum);
+    }
+    rows.end_row();
+  }
+  return rows;
+}
+
+}  // namespace
+
+Rows rows_from_csr(ElementType type, const Shape& shape, std::vector<std::int64_t> starts,
+                   const std::vector<std::int64_t>& columns, std::vector<double> values) {
+  check_shape("from_csr", shape);
+  if (starts.size() != shape[0] + 1)
+    refuse("from_csr: {} rows need {} row starts, not {}", shape[0], shape[0] + 1, starts.size());
+  if (columns.size() != values.size())
+    refuse("from_csr: there are {} columns for {} values", columns.size(), values.size());
+  if (starts[0] != 0) refuse("from_csr: row_starts[0] is {}; it must be 0", starts[0]);
+  for (std::size_t row = 1; row < starts.size(); ++row) {
+    if (starts[row] < starts[row - 1])
+      refuse("from_csr: row_starts[{}] is {}, after {}; they must not fall", row, starts[row],
+             starts[row - 1]);
+  }
+  if (static_cast<std::size_t>(starts.back()) != values.size())
+    refuse("from_csr: the last row ends at {}, but there are {} values", starts.back(), values.size());
+  Rows rows = {shape[1], std::move(starts), {}, std::move(values)};
+  rows.columns.reserve(columns.size());
+  for (const std::int64_t column : columns) {
+    if (static_cast<std::size_t>(column) >= shape[1])
+      refuse("from_csr: columns[{}] is {}, and the matrix is {}", rows.columns.size(), column,
+             to_string(shape));
+    rows.columns.push_back(static_cast<std::int32_t>(column));
+  }
+  return tidied(type, rows);
+}
+
+Rows rows_from_triplets(ElementType type, const Shape& shape, const std::vector<Triplet>& triplets) {
+  check_shape("from_triplets", shape);
+  Rows rows = {shape[1], std::vector<std::int64_t>(shape[0] + 1), std::vector<std::int32_t>(triplets.size()),
+               std::vector<double>(triplets.size())};
+  for (std::size_t i = 0; i < triplets.size(); ++i) {
+    const Triplet& entry = triplets[i];
+    if (static_cast<std::size_t>(entry.row) >= shape[0] || static_cast<std::size_t>(entry.column) >= shape[1])
+      refuse("from_triplets: triplet {} is at ({}, {}), and the matrix is {}", i, entry.row, entry.column,
+             to_string(shape));
+    ++rows.starts[static_cast<std::size_t>(entry.row)];
+  }
+  // Filling each row from its end leaves its start behind.
+  std::partial_sum(rows.starts.begin(), rows.starts.end(), rows.starts.begin());
+  for (auto entry = triplets.rbegin(); entry != triplets.rend(); ++entry) {
+    const auto place = static_cast<std::size_t>(--rows.starts[static_cast<std::size_t>(entry->row)]);
+    rows.columns[place] = static_cast<std::int32_t>(entry->column);
+    rows.values[place] = entry->value;
+  }
+  return tidied(type, rows);
+}
+
+detail::Storage upload_as(const Device& device, ElementType type, const std::vector<double>& values) {
+  return type == ElementType::Float ? Array<float>(device, values).storage()
+                                    : Array<double>(device, values).storage();
+}
+
+}  // namespace separatrix::array

@@ -1,0 +1,174 @@
+// The terms that read an array in another order.
+#include "array/views.hpp"
+
+#include <algorithm>
+#include <separatrix/stencil.hpp>
+
+#include "base/shape.hpp"
+
+namespace separatrix {
+namespace {
+
+using array::Extent;
+using detail::Term;
+using Position = Expr<std::int64_t>;
+
+/// Element (i, j, k) of a view is at start + i strides[0] + j strides[1] + k strides[2].
+struct View {
+  std::vector<std::size_t> extents = {};
+  std::vector<std::int64_t> strides = {};
+  std::int64_t start = 0;
+
+  Term positions(exec::Context* context) const {
+    const Extent extent = {context, shape_from(extents)};
+    Position position = start;
+    for (int axis = 0; const std::int64_t stride : strides) {
+      const Position along(array::index_term(extent, plan::Source::Kind::Coordinate, axis++));
+      // A known stride of 1 lets a CPU load whole vectors.
+      if (stride != 0) position += stride == 1 ? along : along * stride;
+    }
+    return array::spread(position.term(), extent);
+  }
+};
+
+View slice_view(const Shape& shape, const detail::Ranges& ranges, std::string_view operation) {
+  View view;
+  for (int axis = 0; const Range& range : ranges) {
+    if (axis >= shape.rank()) {
+      if (range.from || range.to || range.step != 1)
+        refuse("{}: the shape {} has no axis {}", operation, to_string(shape), axis);
+      ++axis;
+      continue;
+    }
+    if (range.step == 0) refuse("{}: the step along axis {} is 0", operation, axis);
+    const auto extent = static_cast<std::int64_t>(shape[axis]);
+    const bool rises = range.step > 0;
+    const std::int64_t from = range.from.value_or(rises ? 0 : extent - 1);
+    const std::int64_t to = range.to.value_or(rises ? extent : -1);
+    if (rises ? from < 0 || from > to || to > extent : to < -1 || to > from || from >= extent) {
+      refuse("{}: the range from {} to {} by {} does not lie within axis {}, of {} elements", operation, from,
+             to, range.step, axis, extent);
+    }
+    const std::int64_t step = std::clamp(range.step, -extent - 1, extent + 1);
+    const auto stride = static_cast<std::int64_t>(stride_of(shape, axis++));
+    view.extents.push_back(
+        static_cast<std::size_t>((std::abs(to - from) + std::abs(step) - 1) / std::abs(step)));
+    view.strides.push_back(step * stride);
+    view.start += from * stride;
+  }
+  return view;
+}
+
+/// A stored array with another shape, from its element `start` on.
+Term reinterpreted(const Term& array, std::size_t start, const Shape& shape) {
+  detail::Storage storage = array->storage;
+  storage.offset += shape.size() > 0 ? start : 0;
+  storage.shape = shape;
+  return detail::read(storage);
+}
+
+// An equal distance that wraps or reflects once at most.
+std::int64_t shortest(std::int64_t distance, std::int64_t extent, Edge::Rule rule) {
+  if (rule == Edge::Rule::Clamped || rule == Edge::Rule::Constant)
+    return std::clamp(distance, -extent, extent);
+  const std::int64_t period = rule == Edge::Rule::Periodic ? extent : 2 * (extent - 1);
+  if (period <= 0) return 0;
+  const std::int64_t rest = distance % period;
+  if (rule == Edge::Rule::Periodic || std::abs(rest) < extent) return rest;
+  return rest > 0 ? rest - period : rest + period;
+}
+
+}  // namespace
+
+Term array::look_up(const Term& subject, const Term& positions, ir::Lookup lookup) {
+  Extent extent = {array_extent(subject, "gather").context};
+  merge(extent, extent_of(std::array{positions}, "gather"), "gather");
+  return crossing_term(ir::Op::At, {subject, positions}, ir::Crossing{.lookup = lookup}, extent);
+}
+
+Term array::slice_positions(const Extent& whole, const detail::Ranges& ranges, std::string_view operation) {
+  return slice_view(*whole.shape, ranges, operation).positions(whole.context);
+}
+
+namespace detail {
+
+Shape shape_of(const Term& term) { return *array::array_extent(term, "shape_of").shape; }
+
+Term reshape(const Term& term, const Shape& shape) {
+  const Extent& extent = array::array_extent(term, "reshape");
+  if (extent.size() != shape.size())
+    refuse("reshape: cannot make {} into {}", to_string(*extent.shape), to_string(shape));
+  if (extent.shape == shape) return term;
+  if (term->kind == TermNode::Kind::Array) return reinterpreted(term, 0, shape);
+  return array::look_up(term, array::index_term({extent.context, shape}, plan::Source::Kind::Index),
+                        ir::Lookup::Distinct);
+}
+
+Term broadcast(const Term& term, const Shape& shape) {
+  const Extent extent = array::extent_of(std::array{term}, "broadcast");
+  if (!extent.shape) return array::spread(term, {extent.context, shape});
+  if (extent.shape == shape) return term;
+  const Shape& own = *extent.shape;
+  View view = {extents_of(shape), std::vector<std::int64_t>(static_cast<std::size_t>(shape.rank()))};
+  for (int axis = 0, other = shape.rank() - own.rank(); axis < own.rank(); ++axis, ++other) {
+    if (other < 0 || (own[axis] != 1 && own[axis] != shape[other]))
+      refuse("broadcast: cannot repeat {} to make {}", to_string(own), to_string(shape));
+    view.strides[static_cast<std::size_t>(other)] =
+        own[axis] == 1 ? 0 : static_cast<std::int64_t>(stride_of(own, axis));
+  }
+  return pick(term, view.positions(extent.context));
+}
+
+Term transpose(const Term& term) {
+  const Extent& extent = array::array_extent(term, "transpose");
+  View view = slice_view(*extent.shape, {}, "transpose");
+  std::reverse(view.extents.begin(), view.extents.end());
+  std::reverse(view.strides.begin(), view.strides.end());
+  return array::look_up(term, view.positions(extent.context), ir::Lookup::Distinct);
+}
+
+Term slice(const Term& term, const Ranges& ranges) {
+  const Extent& extent = array::array_extent(term, "slice");
+  const View view = slice_view(*extent.shape, ranges, "slice");
+  const Shape shape = shape_from(view.extents);
+  const bool is_contiguous = view.strides == slice_view(shape, {}, "slice").strides;
+  if (is_contiguous && term->kind == TermNode::Kind::Array)
+    return reinterpreted(term, static_cast<std::size_t>(view.start), shape);
+  return array::look_up(term, view.positions(extent.context), ir::Lookup::Distinct);
+}
+
+Term gather(const Term& term, const Term& positions) {
+  return array::look_up(term, positions, ir::Lookup::Checked);
+}
+Term pick(const Term& term, const Term& positions) {
+  return array::look_up(term, positions, ir::Lookup::Trusted);
+}
+
+Term shift(const Term& term, const Offset& offset, Edge::Rule rule, const Term& beyond) {
+  static_assert(static_cast<int>(Edge::Rule::Mirrored) == static_cast<int>(ir::EdgeRule::Mirrored));
+  // Short distances are part of the kernel, and a loop over long ones compiles nothing new.
+  constexpr std::int64_t longest_literal = 8;
+  const Extent& extent = array::array_extent(term, "shift");
+  int axis = extent.shape->rank() - static_cast<int>(offset.distances().size());
+  if (axis < 0)
+    refuse("shift: {} distances are too many for the shape {}", offset.distances().size(),
+           to_string(*extent.shape));
+  Term shifted = term;
+  for (const std::int64_t wanted : offset.distances()) {
+    const ir::Crossing crossing = {.axis = static_cast<std::uint8_t>(axis),
+                                   .edge = static_cast<ir::EdgeRule>(rule)};
+    const std::int64_t distance = shortest(wanted, static_cast<std::int64_t>((*extent.shape)[axis++]), rule);
+    if (distance == 0) continue;
+    Term by = std::abs(distance) <= longest_literal
+                  ? literal(ElementType::Int64, static_cast<double>(distance))
+                  : scalar(ElementType::Int64, &distance);
+    shifted = array::crossing_term(
+        ir::Op::Shift,
+        {shifted, std::move(by), beyond ? beyond : literal(array::element_type(term->type), 0)}, crossing,
+        extent);
+  }
+  return shifted;
+}
+
+}  // namespace detail
+}  // namespace separatrix

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/crossing.hpp"
+#include "ir/graph.hpp"
+
+namespace separatrix::plan {
+
+/// What an input of an array graph stands for.
+struct Source {
+  enum class Kind : std::uint8_t {
+    Scalar,
+    Array,
+    Index,
+    Coordinate,  ///< Along the axis `detail`.
+    BlockStart,  ///< The index, rounded down to a multiple of `detail`, which no run in lockstep straddles.
+  };
+  Kind kind = Kind::Scalar;
+  std::uint8_t detail = 0;
+  ir::DomainId domain = ir::uniform_domain;
+};
+
+/// What kernels may know of a shape.
+struct Domain {
+  std::uint8_t rank = 1;
+  /// It has 2^31 elements or more, so coordinates need true division.
+  bool is_huge = false;
+};
+
+/// A function of whole arrays, which may hold crossings. Each value has one element for each index of a
+/// domain.
+struct ArrayGraph {
+  ir::Graph function;
+  /// One for each input.
+  std::vector<Source> sources;
+  std::vector<Domain> domains;
+  std::vector<ir::DomainId> output_domains;
+};
+
+/// Holds a scalar or an array while a graph runs. The inputs come first, then the outputs, then temporaries.
+using Slot = std::uint32_t;
+
+/// Masks are stored as bytes.
+constexpr ir::Type stored_type(ir::Type type) { return type == ir::Type::Bool ? ir::Type::U8 : type; }
+
+}  // namespace separatrix::plan

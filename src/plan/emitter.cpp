@@ -1,0 +1,130 @@
+#include "plan/emitter.hpp"
+
+#include "ir/notation.hpp"
+#include "ir/rewrite.hpp"
+
+namespace separatrix::plan {
+
+using namespace ir;
+
+Values either(Value condition, const std::vector<Type>& types, const std::function<Values()>& if_true,
+              const std::function<Values()>& if_false) {
+  Builder& builder = condition.builder();
+  Values unset;
+  for (const Type type : types) unset.push_back(builder.bits(type, 0));
+  return builder.branch(!condition, builder.branch(condition, unset, if_true), if_false);
+}
+
+Values Emitter::at(const Lanes& lanes, std::span<const Id> nodes) {
+  Builder& kernel = parameters_.kernel();
+  Site site = {stage_.domain, lanes.position};
+  if (lanes.are_aligned) site.first_position = lanes.first;
+  const Reach reach = reach_of(nodes);
+  const bool has_vectors = target_.kind == Target::Kind::Vector;
+  if (!lanes.first || !(reach.shifts || (reach.needs_coordinates && has_vectors))) return at(site, nodes);
+
+  // Lanes that lie in one row share all coordinates but the last, which is consecutive.
+  Site interior = site;
+  interior.coordinates = geometry_.coordinates(site.domain, *lanes.first);
+  const std::size_t last = interior.coordinates.size() - 1;
+  Value is_interior = kernel.constant(Type::Bool, true);
+  // For a vector, the other axes are scalars, whose edges cost nothing.
+  for (std::size_t axis = has_vectors ? last : 0; axis <= last; ++axis) {
+    const Value start = interior.coordinates[axis];
+    const Value end =
+        has_vectors
+            ? start + (kernel.index(Position::LastInLockstep) - kernel.index(Position::FirstInLockstep))
+            : start;
+    is_interior = is_interior & (start + reach.lowest.at(axis) >= 0) &
+                  (end + reach.highest.at(axis) < geometry_.extent(site.domain, static_cast<int>(axis)));
+    interior.is_inside.at(axis) = true;
+  }
+  if (has_vectors) interior.coordinates[last] = lanes.position + (interior.coordinates[last] - *lanes.first);
+
+  std::vector<Type> types;
+  for (const Id id : nodes) types.push_back(graph_.function[id].type);
+  return either(
+      is_interior, types, [&] { return at(interior, nodes); }, [&] { return at(site, nodes); });
+}
+
+Emitter::Reach Emitter::reach_of(std::span<const Id> nodes) {
+  const Value zero = parameters_.kernel().constant(Type::I64, 0);
+  Reach reach = {{zero, zero, zero}, {zero, zero, zero}};
+  for (const Id id : cone_of(graph_.function, nodes, [&](Id other) { return is_given(other); })) {
+    const Node& node = graph_.function[id];
+    if (node.op == Op::Input && graph_.sources[node.payload].kind == Source::Kind::Coordinate)
+      reach.needs_coordinates = true;
+    if (node.op != Op::Shift || is_given(id)) continue;
+    reach.shifts = true;
+    const Reach further = reach_of(std::array{node.slots[0]});
+    const Value offset = at(Site{uniform_domain, zero}, std::array{node.slots[1]})[0];
+    for (std::size_t axis = 0; axis < reach.lowest.size(); ++axis) {
+      const Value here = axis == Crossing::from_payload(node.payload).axis ? offset : zero;
+      reach.lowest.at(axis) = at_most(reach.lowest.at(axis), here + further.lowest.at(axis));
+      reach.highest.at(axis) = at_least(reach.highest.at(axis), here + further.highest.at(axis));
+    }
+  }
+  return reach;
+}
+
+Value Emitter::given(Id id, const Site& site, bool is_streamed) {
+  const Node& node = graph_.function[id];
+  if (node.op != Op::Input) {
+    const Stored& stored = stage_.reads.at(id);
+    return parameters_.load(stored.slot, node.type,
+                            stored.domain == uniform_domain ? like(site.position, 0) : site.position);
+  }
+  const auto slot = static_cast<Slot>(node.payload);
+  const Source& source = graph_.sources[slot];
+  switch (source.kind) {
+    case Source::Kind::Scalar: return parameters_.input({Binding::Kind::Value, slot}, node.type);
+    case Source::Kind::Array: return parameters_.load(slot, node.type, site.position, is_streamed);
+    case Source::Kind::Index: return site.position;
+    case Source::Kind::Coordinate: return geometry_.coordinate(site, source.detail);
+    case Source::Kind::BlockStart:
+      return site.first_position.value_or(site.position) & -std::int64_t{source.detail};
+  }
+  internal_error("unknown source");
+}
+
+Values Emitter::at(const Site& site, std::span<const Id> nodes) {
+  const Boundary boundary = {[&](Id id) { return is_given(id); }, [&](Id id) { return given(id, site); }};
+  return inline_cone(parameters_.kernel(), graph_.function, nodes, boundary,
+                     [&](const Node& node, std::span<const Value> operands) {
+                       if (node.op == Op::Shift) return shift(node, operands, site);
+                       ensure(node.op != Op::Reduce, "a reduction was not cut");
+                       return node.op == Op::At ? look_up(node, operands[1]) : copy_node(node, operands);
+                     });
+}
+
+Value Emitter::shift(const Node& node, std::span<const Value> operands, const Site& site) {
+  const Crossing crossing = Crossing::from_payload(node.payload);
+  const Geometry::Moved moved = geometry_.shifted(site, crossing.axis, operands[1], crossing.edge);
+  const Value value = at(moved.site, std::array{node.slots[0]})[0];
+  return moved.is_in_range ? select(*moved.is_in_range, value, operands[2]) : value;
+}
+
+Value Emitter::look_up(const Node& node, Value position) {
+  const Crossing crossing = Crossing::from_payload(node.payload);
+  const Site site = {crossing.from,
+                     crossing.lookup == Lookup::Checked ? checked(position, crossing.from) : position};
+  const Id subject = node.slots[0];
+  return is_given(subject) ? given(subject, site, crossing.lookup == Lookup::Streamed)
+                           : at(site, std::array{subject})[0];
+}
+
+// Every array has memory at position 0, even an empty one.
+Value Emitter::checked(Value position, DomainId domain) {
+  Builder& kernel = parameters_.kernel();
+  const Value is_bad = bits_of(position) >= bits_of(geometry_.size(domain));
+  if (checks_.emplace(is_bad.id(), kernel.current_region()).second) {
+    const BufferId faults = parameters_.buffer(fault_slot, {Type::I64, true});
+    kernel.when(is_bad, [&] {
+      kernel.store(faults, like(position, 2 * domain), like(position, 1));
+      kernel.store(faults, like(position, 2 * domain + 1), position);
+    });
+  }
+  return select(is_bad, 0, position);
+}
+
+}  // namespace separatrix::plan

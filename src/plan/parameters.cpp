@@ -1,0 +1,48 @@
+#include "plan/parameters.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/notation.hpp"
+
+namespace separatrix::plan {
+
+using namespace ir;
+
+Bits measure(const Binding& binding, const Shape& shape) {
+  if (binding.kind == Binding::Kind::Size) return shape.size();
+  const Bits extent = shape[binding.axis];
+  if (binding.kind == Binding::Kind::Extent) return extent;
+  // Granlund and Montgomery's rounded-up reciprocal. Only an empty shape has an extent out of this range.
+  const Bits divisor = std::clamp<Bits>(extent, 1, Bits{1} << 31);
+  const Bits shift = 31 + std::bit_width(divisor - 1);
+  return binding.kind == Binding::Kind::ShiftCount ? shift : ((Bits{1} << shift) + divisor - 1) / divisor;
+}
+
+Value Parameters::input(Binding binding, Type type) {
+  const auto [entry, is_new] = inputs_.try_emplace(binding);
+  if (is_new) {
+    entry->second = kernel_.input(type);
+    bindings_.inputs.push_back(binding);
+  }
+  return entry->second;
+}
+
+BufferId Parameters::buffer(Slot slot, const Buffer& buffer) {
+  const auto [entry, is_new] = buffers_.try_emplace(slot);
+  if (is_new) {
+    entry->second = kernel_.buffer(buffer);
+    bindings_.buffers.push_back(slot);
+  }
+  return entry->second;
+}
+
+Value Parameters::load(Slot slot, Type type, Value position, bool is_streamed) {
+  const auto alias = aliases_.find(slot);
+  if (alias != aliases_.end()) return kernel_.load(alias->second, position);
+  const BufferId source = buffer(slot, {stored_type(type), false, 0, is_streamed});
+  const Value value = kernel_.load(source, input({Binding::Kind::Value, slot}) + position);
+  return type == Type::Bool ? value != 0 : value;
+}
+
+}  // namespace separatrix::plan

@@ -1,0 +1,106 @@
+#include "plan/plan.hpp"
+
+#include <algorithm>
+
+#include "ir/notation.hpp"
+
+namespace separatrix::plan {
+namespace {
+
+using namespace ir;
+
+void write_pointwise(const ArrayGraph& graph, const Stage& stage, const Target& target, const Homes& homes,
+                     Parameters& parameters) {
+  Builder& kernel = parameters.kernel();
+  for (std::size_t i = 0; i < stage.results.size(); ++i) {
+    const BufferId buffer = kernel.buffer(stored_type(graph.function[stage.results[i]].type), true);
+    // What is overwritten is read through the same pointer, so that no two of a kernel's pointers alias.
+    for (Slot input = 0; input < homes.size(); ++input) {
+      if (homes[input] && graph.sources.size() + *homes[input] == stage.destinations[i].slot)
+        parameters.alias(input, buffer);
+    }
+  }
+  const Lanes lanes = {kernel.index(), kernel.index(Position::FirstInLockstep), true};
+  const Values values = Emitter(graph, stage, target, parameters).at(lanes, stage.results);
+  for (BufferId i = 0; i < values.size(); ++i)
+    kernel.store(i, kernel.index(), kernel.apply(Op::Convert, {values[i]}, stored_type(values[i].type())));
+}
+
+void write_first_pass(const ArrayGraph& graph, const Stage& stage, const Target& target,
+                      Parameters& parameters, Step& step) {
+  std::vector<Id> subjects;
+  for (const Id result : stage.results) {
+    const Node& node = graph.function[result];
+    step.crossing = Crossing::from_payload(node.payload);
+    step.reductions.push_back({step.crossing.fold, graph.function[node.slots[0]].type});
+    subjects.push_back(node.slots[0]);
+  }
+  const bool is_one_row = step.crossing.axis == Crossing::every_axis;
+  Emitter emitter(graph, stage, target, parameters);
+  const auto read = [&](Lanes lanes, Value along) {
+    lanes.are_aligned = is_one_row;
+    Values partials;
+    for (std::size_t i = 0; const Value value : emitter.at(lanes, subjects)) {
+      partials.push_back(value);
+      if (step.reductions[i++].partial_types().size() > 1) partials.push_back(along);
+    }
+    return partials;
+  };
+  write_pass(parameters.kernel(), step.reductions, step.crossing.lanes_follow_axis, target,
+             [&] { return read; });
+}
+
+Step make_step(const ArrayGraph& graph, const Stage& stage, const Target& target, const Homes& homes) {
+  Builder kernel(stage.reduces
+                     ? name_of(Crossing::from_payload(graph.function[stage.results[0]].payload).fold)
+                     : "assignment");
+  Parameters parameters(kernel);
+  Step step = {
+      .kernel = {}, .key = {}, .bindings = {}, .domain = stage.domain, .destinations = stage.destinations};
+  if (stage.reduces) {
+    write_first_pass(graph, stage, target, parameters, step);
+  } else {
+    write_pointwise(graph, stage, target, homes, parameters);
+  }
+  step.kernel = kernel.finish();
+  step.key = fingerprint(step.kernel);
+  step.bindings = parameters.bindings();
+  return step;
+}
+
+void note_last_reads(Plan& plan, Slot first_temporary) {
+  std::set<Slot> seen;
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    for (const Slot slot : step->bindings.buffers) {
+      plan.checks = plan.checks || slot == fault_slot;
+      if (slot >= first_temporary && slot != fault_slot && seen.insert(slot).second)
+        step->last_reads.push_back(slot);
+    }
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const ArrayGraph& graph, const Target& target, const Homes& homes) {
+  Plan plan = {
+      .steps = {}, .types = graph.function.inputs, .domains = {}, .outputs = graph.output_domains.size()};
+  for (const Source& source : graph.sources)
+    plan.domains.push_back(source.kind == Source::Kind::Array ? std::optional(source.domain) : std::nullopt);
+  for (const Stage& stage : cut_into_stages(graph)) {
+    plan.steps.push_back(make_step(graph, stage, target, homes));
+    for (std::size_t i = 0; const Stored& destination : stage.destinations) {
+      plan.types.resize(std::max<std::size_t>(plan.types.size(), destination.slot + 1));
+      plan.domains.resize(plan.types.size());
+      plan.types[destination.slot] = stored_type(graph.function[stage.results[i++]].type);
+      plan.domains[destination.slot] = destination.domain;
+    }
+  }
+  for (Slot input = 0; input < homes.size(); ++input) {
+    if (homes[input]) plan.steps[0].overwritten.push_back(input);
+  }
+  ensure(plan.steps.size() == 1 || plan.steps[0].overwritten.empty(), "an input is overwritten early");
+  note_last_reads(plan, static_cast<Slot>(graph.sources.size() + plan.outputs));
+  return plan;
+}
+
+}  // namespace separatrix::plan

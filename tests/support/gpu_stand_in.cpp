@@ -1,0 +1,62 @@
+#include "support/gpu_stand_in.hpp"
+
+#include <optional>
+
+#include "backends/cuda/nvrtc.hpp"
+#include "codegen/source.hpp"
+#include "exec/context.hpp"
+
+namespace separatrix::test {
+namespace {
+
+using device::Handle;
+using device::Place;
+
+class StandIn : public device::Backend {
+ public:
+  explicit StandIn(device::Backend& real) : real_(real) {
+    try {
+      nvrtc_.emplace(90, 13);
+    } catch (const Error&) {
+      // The Nvrtc suite reports its absence.
+    }
+  }
+
+  plan::Target target() const override { return {plan::Target::Kind::Gpu, 48 << 10}; }
+
+  std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
+    if (nvrtc_) nvrtc_->compile(codegen::cuda_source(kernel));
+    return real_.load(kernel, binary);
+  }
+
+  Handle allocate(std::size_t bytes) override { return real_.allocate(bytes); }
+  void release(Handle handle) noexcept override { real_.release(handle); }
+  std::optional<std::size_t> foreign_bytes(Handle handle) const override {
+    return real_.foreign_bytes(handle);
+  }
+  void upload(Place to, const void* from, std::size_t bytes) override { real_.upload(to, from, bytes); }
+  void download(void* to, Place from, std::size_t bytes) override { real_.download(to, from, bytes); }
+  void copy(Place to, Place from, std::size_t bytes) override { real_.copy(to, from, bytes); }
+  void fill(Place to, unsigned char byte, std::size_t bytes) override { real_.fill(to, byte, bytes); }
+  void finish() override { real_.finish(); }
+  std::string source(const ir::Graph& kernel) const override { return real_.source(kernel); }
+  std::string toolchain() const override { return real_.toolchain(); }
+  std::string compile(const std::string& source) override { return real_.compile(source); }
+  double speed(ir::Type type) const override { return real_.speed(type); }
+
+ private:
+  device::Backend& real_;
+  std::optional<backends::cuda::Nvrtc> nvrtc_;
+};
+
+}  // namespace
+
+Device gpu_stand_in() {
+  const exec::Context& real = detail::Access::context(Device("opencl:cpu"));
+  // Like every context, it lasts as long as the process.
+  static exec::Context* const context =
+      std::make_unique<exec::Context>(real.info(), std::make_unique<StandIn>(real.backend())).release();
+  return detail::Access::device(*context);
+}
+
+}  // namespace separatrix::test
