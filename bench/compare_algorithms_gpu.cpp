@@ -1,4 +1,6 @@
 // Scans, sorts, sparse products and three small programs, against NVIDIA's libraries and plain CUDA kernels.
+#include <future>
+
 #include "cuda_libraries.hpp"
 #include "matrices.hpp"
 #include "plain_kernels.hpp"
@@ -27,14 +29,27 @@ void compare_scan_and_sort(const sx::Device& device) {
   fmt::print("{}", profiler.report());
 }
 
-void compare_product(const sx::Device& device, const std::string& name, const bench::Csr& matrix) {
-  const sx::SparseMatrix<double> a = bench::on_device(device, matrix);
-  const sx::Array<double> x = bench::random_array(device, matrix.size(), 1);
-  sx::Array<double> y;
-  bench::compare(
-      "A x, " + name, y, [&] { y = a * x; }, "cuSPARSE",
-      cuda_libraries::cusparse_product(matrix, x.to_vector()), 1e-9, 1);
-  fmt::print("  {} rows, {} entries: {}\n", matrix.size(), a.nonzeros(), a.format());
+// Each matrix has about 2^27 entries. They take seconds to build, so that is done side by side.
+void compare_products(const sx::Device& device) {
+  const auto prepare = [&](bench::Csr (*make)()) {
+    return std::async(std::launch::async, [=] {
+      bench::Csr matrix = make();
+      const sx::SparseMatrix<double> ours = bench::on_device(device, matrix);
+      return std::pair(ours, std::move(matrix));
+    });
+  };
+  std::array matrices = {std::pair("5-point", prepare([] { return bench::five_point_matrix(5181); })),
+                         std::pair("random", prepare([] { return bench::random_matrix(1 << 23, false); })),
+                         std::pair("power law", prepare([] { return bench::random_matrix(13'000'000, true); }))};
+  for (const auto& each : matrices) each.second.wait();
+  for (auto& each : matrices) {
+    const auto both = each.second.get();
+    const sx::SparseMatrix<double>& a = both.first;
+    const sx::Array<double> x = bench::random_array(device, both.second.size(), 1);
+    sx::Array<double> y;
+    bench::compare(fmt::format("A x, {}", each.first), y, [&] { y = a * x; }, "cuSPARSE", cuda_libraries::cusparse_product(both.second, x.to_vector()), 1e-9, 1);
+    fmt::print("  {} rows, {} entries: {}\n", x.size(), a.nonzeros(), a.format());
+  }
 }
 
 // Rounding decides the escape times of a few chaotic points, so only their total is compared.
@@ -102,9 +117,7 @@ int main() {
     compare_mandelbrot(device);
     compare_life(device);
     compare_debye_hueckel(device);
-    compare_product(device, "5-point", bench::five_point_matrix(5181));
-    compare_product(device, "random", bench::random_matrix(1 << 23, false));
-    compare_product(device, "power law", bench::random_matrix(13'000'000, true));
+    compare_products(device);
     compare_scan_and_sort(device);
   });
 }

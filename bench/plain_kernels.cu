@@ -4,7 +4,7 @@
 namespace plain_kernels {
 namespace {
 
-constexpr int block = 128;
+constexpr int block = 256;
 
 __global__ void escape_times(int* steps, int side, int limit) {
   const int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y;

@@ -32,6 +32,7 @@ enum { false, true };
 #define sqrt(x) BUILTIN(sqrt, x)(x)
 #define floor(x) BUILTIN(floor, x)(x)
 #define fma(a, b, c) BUILTIN(fma, a)(a, b, c)
+#define count_bits __builtin_popcountll
 #define load_once(p) (*(p))
 
 INLINE void atomic_min(i32* target, i32 value) {

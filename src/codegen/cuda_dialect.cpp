@@ -15,7 +15,7 @@ typedef double f64;
 #define as_f64(x) __longlong_as_double((i64)(x))
 #define bits_f32 __float_as_uint
 #define bits_f64 __double_as_longlong
-#define count_bits (u32)__popc
+#define count_bits(x) (sizeof(x) == 8 ? __popcll(x) : __popc(x))
 #define load_once __ldcs
 #define atomic_min atomicMin
 #define atomic_add atomicAdd
@@ -42,7 +42,7 @@ std::string cuda_source(const ir::Graph& kernel) {
 {}{}}}
 )",
                      kernel.name, prelude, callee_definitions(kernel, "static __device__ __noinline__"),
-                     team == 0 ? "" : fmt::format("__launch_bounds__({}) ", team), entry_point,
+                     team == 0 ? "" : fmt::format("__launch_bounds__({}, {}) ", team, kernel.pace.resident_teams), entry_point,
                      parameter_list(kernel, "", "__restrict__"), local_buffers(kernel, "__shared__ "), place,
                      Printer(kernel).statements(1));
 }

@@ -84,8 +84,10 @@ std::string Printer::arithmetic(const Node& node, const std::vector<std::string>
   switch (node.op) {
     case Op::Negate: return wraps ? fmt::format("({})-{}{}", type, wrapping, x[0]) : '-' + x[0];
     case Op::Not: return (node.type == Type::Bool && suffix.empty() ? '!' : '~') + x[0];
-    case Op::Abs:
     case Op::CountBits:
+      if (suffix.empty()) return fmt::format("({})count_bits({}{})", type, wrapping, x[0]);
+      return fmt::format("BY_LANE({}, count_bits(({}{})[lane]))", name_of(node.type), wrapping, x[0]);
+    case Op::Abs:
     case Op::Sqrt:
     case Op::Floor:
     case Op::Fma: {

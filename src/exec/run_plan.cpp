@@ -58,7 +58,9 @@ class Run {
       bytes += bytes_of_slot(destination.slot);
     }
     for (const Slot slot : step.overwritten) bytes += bytes_of_slot(slot);
-    launch(step, arguments, shapes_[step.domain].size(), bytes);
+    const std::size_t size = shapes_[step.domain].size();
+    const std::size_t each_warp = step.elements_a_thread * plan::Target::warp;
+    launch(step, arguments, step.elements_a_thread == 1 ? size : (size + each_warp - 1) / each_warp * plan::Target::warp, bytes);
   }
 
   void run_reduction(const Step& step) {

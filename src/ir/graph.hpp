@@ -68,6 +68,8 @@ struct Pace {
   int team = 0;
   /// At most this many trips through its loops, for each index. Zero if that is not known.
   int trips = 0;
+  /// A compiler should leave registers for this many teams on each of a GPU's units. Zero leaves it free.
+  int resident_teams = 0;
 };
 
 /// A function, from inputs to outputs, or a kernel, which runs once for each index and writes to buffers.

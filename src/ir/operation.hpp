@@ -52,7 +52,7 @@ enum class Op : std::uint8_t {
   Not,
   ShiftLeft,
   ShiftRight,
-  CountBits,  ///< Of a u32.
+  CountBits,
   Less,
   LessEqual,
   Equal,

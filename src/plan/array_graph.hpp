@@ -15,7 +15,7 @@ struct Source {
     Array,
     Index,
     Coordinate,  ///< Along the axis `detail`.
-    BlockStart,  ///< The index, rounded down to a multiple of `detail`, which no run in lockstep straddles.
+    BlockStart,  ///< The index, rounded down to a multiple of `detail`: 1, or what no run in lockstep straddles.
   };
   Kind kind = Kind::Scalar;
   std::uint8_t detail = 0;

@@ -23,28 +23,29 @@ Values Emitter::at(const Lanes& lanes, std::span<const Id> nodes) {
   const bool has_vectors = target_.kind == Target::Kind::Vector;
   if (!lanes.first || !(reach.shifts || (reach.needs_coordinates && has_vectors))) return at(site, nodes);
 
-  // Lanes that lie in one row share all coordinates but the last, which is consecutive.
-  Site interior = site;
-  interior.coordinates = geometry_.coordinates(site.domain, *lanes.first);
-  const std::size_t last = interior.coordinates.size() - 1;
-  Value is_interior = kernel.constant(Type::Bool, true);
-  // For a vector, the other axes are scalars, whose edges cost nothing.
-  for (std::size_t axis = has_vectors ? last : 0; axis <= last; ++axis) {
-    const Value start = interior.coordinates[axis];
-    const Value end =
-        has_vectors
-            ? start + (kernel.index(Position::LastInLockstep) - kernel.index(Position::FirstInLockstep))
-            : start;
-    is_interior = is_interior & (start + reach.lowest.at(axis) >= 0) &
-                  (end + reach.highest.at(axis) < geometry_.extent(site.domain, static_cast<int>(axis)));
-    interior.is_inside.at(axis) = true;
-  }
-  if (has_vectors) interior.coordinates[last] = lanes.position + (interior.coordinates[last] - *lanes.first);
-
+  const Value span = has_vectors ? kernel.index(Position::LastInLockstep) - kernel.index(Position::FirstInLockstep) : like(lanes.position, 0);
+  Interior inside = interior(*lanes.first, span, nodes);
+  inside.site.position = lanes.position;
+  inside.site.first_position = site.first_position;
+  if (has_vectors) inside.site.coordinates.back() = lanes.position + (inside.site.coordinates.back() - *lanes.first);
   std::vector<Type> types;
   for (const Id id : nodes) types.push_back(graph_.function[id].type);
-  return either(
-      is_interior, types, [&] { return at(interior, nodes); }, [&] { return at(site, nodes); });
+  return either(inside.holds, types, [&] { return at(inside.site, nodes); }, [&] { return at(site, nodes); });
+}
+
+Emitter::Interior Emitter::interior(Value first, Value span, std::span<const Id> nodes) {
+  const Reach reach = reach_of(nodes);
+  Interior inside = {parameters_.kernel().constant(Type::Bool, true), {stage_.domain, first, geometry_.coordinates(stage_.domain, first)}};
+  const std::size_t last = inside.site.coordinates.size() - 1;
+  // For a vector, the other axes are scalars, whose edges cost nothing.
+  for (std::size_t axis = target_.kind == Target::Kind::Vector ? last : 0; axis <= last; ++axis) {
+    const Value start = inside.site.coordinates[axis];
+    const Value end = axis == last ? start + span : start;
+    inside.holds = inside.holds & (start + reach.lowest.at(axis) >= 0) &
+                   (end + reach.highest.at(axis) < geometry_.extent(stage_.domain, static_cast<int>(axis)));
+    inside.site.is_inside.at(axis) = true;
+  }
+  return inside;
 }
 
 Emitter::Reach Emitter::reach_of(std::span<const Id> nodes) {
@@ -82,6 +83,8 @@ Value Emitter::given(Id id, const Site& site, bool is_streamed) {
     case Source::Kind::Index: return site.position;
     case Source::Kind::Coordinate: return geometry_.coordinate(site, source.detail);
     case Source::Kind::BlockStart:
+      // With blocks of one, lanes share nothing, and a vector would gather all that it reads.
+      if (source.detail == 1 && target_.kind == Target::Kind::Vector) parameters_.kernel().set_pace({.team = 1});
       return site.first_position.value_or(site.position) & -std::int64_t{source.detail};
   }
   internal_error("unknown source");

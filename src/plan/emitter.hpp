@@ -31,6 +31,17 @@ class Emitter {
   /// Where there are shifts, lanes that are clear of the edges get code of their own.
   ir::Values at(const Lanes& lanes, std::span<const ir::Id> nodes);
 
+  ir::Values at(const Site& site, std::span<const ir::Id> nodes);
+
+  struct Interior {
+    ir::Value holds;
+    /// The first position, for use where that holds.
+    Site site;
+  };
+  /// Whether the positions from `first` to `first + span` lie in one row, from which no shift reaches an edge.
+  Interior interior(ir::Value first, ir::Value span, std::span<const ir::Id> nodes);
+  bool shifts(std::span<const ir::Id> nodes) { return reach_of(nodes).shifts; }
+
  private:
   /// How far the shifts under some nodes go along each axis.
   struct Reach {
@@ -45,7 +56,6 @@ class Emitter {
     return graph_.function[id].op == ir::Op::Input || stage_.reads.contains(id);
   }
   ir::Value given(ir::Id id, const Site& site, bool is_streamed = false);
-  ir::Values at(const Site& site, std::span<const ir::Id> nodes);
   ir::Value shift(const ir::Node& node, std::span<const ir::Value> operands, const Site& site);
   ir::Value look_up(const ir::Node& node, ir::Value position);
   ir::Value checked(ir::Value position, ir::DomainId domain);

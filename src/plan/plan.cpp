@@ -9,8 +9,43 @@ namespace {
 
 using namespace ir;
 
-void write_pointwise(const ArrayGraph& graph, const Stage& stage, const Target& target, const Homes& homes,
-                     Parameters& parameters) {
+void store_results(Builder& kernel, Value position, const Values& values) {
+  for (BufferId i = 0; i < values.size(); ++i)
+    kernel.store(i, position, kernel.apply(Op::Convert, {values[i]}, stored_type(values[i].type())));
+}
+
+// On narrow elements, finding a thread's place in a stencil would cost more than its memory does. So a thread
+// takes several, a warp apart.
+constexpr int elements_a_thread = 4;
+
+bool wants_several_elements(const ArrayGraph& graph, const Stage& stage, const Target& target) {
+  constexpr std::size_t small = 300;
+  const auto is_narrow = [&](Id id) { return size_of(graph.function[id].type) < 8; };
+  return target.kind == Target::Kind::Gpu && graph.function.nodes.size() < small && graph.function.regions.size() == 1 &&
+         std::all_of(stage.results.begin(), stage.results.end(), is_narrow);
+}
+
+void write_several_elements(const Stage& stage, Emitter& emitter, Parameters& parameters) {
+  Builder& kernel = parameters.kernel();
+  const Value first = kernel.index() + (kernel.index() & -Target::warp) * (elements_a_thread - 1);
+  const Emitter::Interior inside = emitter.interior(first, like(first, (elements_a_thread - 1) * Target::warp), stage.results);
+  kernel.when(inside.holds, [&] {
+    std::vector<Values> results;
+    for (Site site = inside.site; results.size() < elements_a_thread;) {
+      results.push_back(emitter.at(site, stage.results));
+      site.position = site.position + Target::warp;
+      site.coordinates.back() = site.coordinates.back() + Target::warp;
+    }
+    for (int i = 0; const Values& values : results) store_results(kernel, first + i++ * Target::warp, values);
+  });
+  const Value remaining = (parameters.input({Binding::Kind::Size, stage.domain}) - first + (Target::warp - 1)) >> 5;
+  kernel.for_each(select(inside.holds, 0, at_most(remaining, elements_a_thread)), [&](Value i) {
+    const Value position = first + i * Target::warp;
+    store_results(kernel, position, emitter.at(Site{stage.domain, position}, stage.results));
+  });
+}
+
+void write_pointwise(const ArrayGraph& graph, const Stage& stage, const Target& target, const Homes& homes, Parameters& parameters, Step& step) {
   Builder& kernel = parameters.kernel();
   for (std::size_t i = 0; i < stage.results.size(); ++i) {
     const BufferId buffer = kernel.buffer(stored_type(graph.function[stage.results[i]].type), true);
@@ -20,10 +55,13 @@ void write_pointwise(const ArrayGraph& graph, const Stage& stage, const Target& 
         parameters.alias(input, buffer);
     }
   }
+  Emitter emitter(graph, stage, target, parameters);
+  if (wants_several_elements(graph, stage, target) && emitter.shifts(stage.results)) {
+    step.elements_a_thread = elements_a_thread;
+    return write_several_elements(stage, emitter, parameters);
+  }
   const Lanes lanes = {kernel.index(), kernel.index(Position::FirstInLockstep), true};
-  const Values values = Emitter(graph, stage, target, parameters).at(lanes, stage.results);
-  for (BufferId i = 0; i < values.size(); ++i)
-    kernel.store(i, kernel.index(), kernel.apply(Op::Convert, {values[i]}, stored_type(values[i].type())));
+  store_results(kernel, kernel.index(), emitter.at(lanes, stage.results));
 }
 
 void write_first_pass(const ArrayGraph& graph, const Stage& stage, const Target& target,
@@ -60,7 +98,7 @@ Step make_step(const ArrayGraph& graph, const Stage& stage, const Target& target
   if (stage.reduces) {
     write_first_pass(graph, stage, target, parameters, step);
   } else {
-    write_pointwise(graph, stage, target, homes, parameters);
+    write_pointwise(graph, stage, target, homes, parameters, step);
   }
   step.kernel = kernel.finish();
   step.key = fingerprint(step.kernel);

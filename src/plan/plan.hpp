@@ -16,6 +16,9 @@ struct Step {
   ir::DomainId domain;
   std::vector<Stored> destinations;
 
+  /// If more than 1, each warp takes that many times its size in elements.
+  std::size_t elements_a_thread = 1;
+
   /// Empty, or one for each destination.
   std::vector<Reduced> reductions = {};
   ir::Crossing crossing = {};

@@ -4,6 +4,7 @@
 
 #include "ir/variation.hpp"
 #include "plan/cost.hpp"
+#include "plan/target.hpp"
 
 namespace separatrix::plan {
 namespace {
@@ -28,12 +29,15 @@ int lane_bytes(const Graph& kernel) {
 
 // A core starts two operations a cycle and each takes four, so it needs eight in flight. Without a loop, the
 // processor overlaps successive groups by itself.
-int copies_to_hide_latency(const Graph& kernel) {
+int copies_to_hide_latency(const Graph& kernel, int lanes) {
   constexpr int in_flight = 8;
   constexpr int most_copies = 4;
   constexpr int quick_to_compile = 1500;
   const Cost loop = hot_loop_cost(kernel);
   if (loop.work == 0) return 1;
+  // Such a loop walks through memory in whole runs, and would otherwise pass over it once for each part of a run.
+  const int whole_run = Target::most_in_lockstep / lanes;
+  if (kernel.uses(Position::FirstInLockstep) && kernel.nodes.size() * static_cast<std::size_t>(whole_run) <= quick_to_compile) return whole_run;
   const int wanted = (in_flight * loop.depth + loop.work - 1) / loop.work;
   const int copies =
       std::clamp(std::min(wanted, quick_to_compile / static_cast<int>(kernel.nodes.size())), 1, most_copies);
@@ -50,7 +54,8 @@ VectorSchedule schedule_vectors(const Graph& kernel, int vector_bytes) {
   const bool streams =
       std::none_of(kernel.regions.begin(), kernel.regions.end(), [](const Region& r) { return r.is_hot; });
   constexpr std::size_t small = 1000;
-  return {vector_bytes, vector_bytes / lane_bytes(kernel), copies_to_hide_latency(kernel),
+  const int lanes = vector_bytes / lane_bytes(kernel);
+  return {vector_bytes, lanes, copies_to_hide_latency(kernel, lanes),
           streams && kernel.nodes.size() < small};
 }
 

@@ -19,9 +19,16 @@ using Position = Expr<std::int64_t>;
 
 constexpr std::size_t piece = 32;
 
-std::size_t slice_height(const plan::Target& target) {
-  if (target.kind == plan::Target::Kind::Scalar) return 1;
-  return target.kind == plan::Target::Kind::Gpu ? plan::Target::warp : plan::Target::most_in_lockstep;
+// Vectors pay only where they waste next to nothing on padding.
+std::size_t slice_height(const plan::Target& target, const Rows& rows) {
+  if (target.kind != plan::Target::Kind::Vector) return target.kind == plan::Target::Kind::Gpu ? plan::Target::warp : 1;
+  constexpr std::size_t height = plan::Target::most_in_lockstep;
+  std::size_t padded = 0;
+  for (std::size_t row = 0, width = 0; row < rows.count(); ++row) {
+    width = std::max(row % height == 0 ? 0 : width, rows.length(row));
+    if (row % height == height - 1) padded += height * width;
+  }
+  return padded <= rows.values.size() + rows.values.size() / 16 ? height : 1;
 }
 
 // The width that costs least, if a row that does not fit costs its length and a little more.
@@ -45,7 +52,7 @@ class Slices : public SparseFormat {
   /// `start` is what a row's sum starts from. If `must_fit`, only rows longer than a piece are set aside.
   Slices(const Device& device, ElementType type, const Rows& rows, double start, bool must_fit)
       : extent_{&detail::Access::context(device), rows.count()},
-        height_(slice_height(extent_.context->target())),
+        height_(slice_height(extent_.context->target(), rows)),
         start_(start) {
     std::vector<std::int64_t> starts = {0};
     for (std::size_t first = 0; first < rows.count(); first += height_)
@@ -144,7 +151,7 @@ class Slices : public SparseFormat {
       const Term value = at(values_, entry, once);
       const Term factor = at(x, Expr<int>(at(columns_, entry, once)), ir::Lookup::Trusted);
       const Expr<T> more(detail::apply<"fma">(value, factor, sum.term()));
-      return std::tuple(select(Expr<T>(value), more, sum), k + Expr<int>(known(1)));
+      return std::tuple(height_ == 1 ? more : select(Expr<T>(value), more, sum), k + Expr<int>(known(1)));
     };
     const Expr<T> initial(detail::literal(detail::element_type<T>(), start_));
     const auto goes_on = [&](const Expr<T>&, const Expr<int>& k) { return k < width; };
