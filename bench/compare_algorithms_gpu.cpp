@@ -92,9 +92,11 @@ void compare_debye_hueckel(const sx::Device& device) {
   constexpr double kappa = 0.1;
   const sx::Array<double> table = bench::random_array(device, {5, count}, 1) *
                                   select(sx::indices(device, {5, count}, sx::Axis(0)) < 3, side, 2);
+  std::vector<sx::Array<double>> atoms;
+  for (int row = 0; row < 5; ++row) atoms.emplace_back(device, sx::Array<double>(slice(table, {row, row + 1})).to_vector());
   const auto along = [&](int axis) { return sx::indices(device, {side, side, side}, sx::Axis(axis)); };
   const auto add_atom = [&](auto total, auto j) {
-    const auto of_atom = [&](int row) { return gather(slice(table, {row, row + 1}), j); };
+    const auto of_atom = [&](std::size_t property) { return gather(atoms[property], j); };
     const auto a = of_atom(4);
     const auto d =
         sqrt(pow(along(2) - of_atom(0), 2) + pow(along(1) - of_atom(1), 2) + pow(along(0) - of_atom(2), 2));

@@ -119,6 +119,7 @@ concept Assignable = requires(X& array, std::vector<Storage*>& list) {
 template <class... Arrays>
 std::vector<Storage*> storage_of(Arrays&... arrays) {
   std::vector<Storage*> list;
+  list.reserve(4 * sizeof...(arrays));
   (arrays.list_storage(list), ...);
   return list;
 }

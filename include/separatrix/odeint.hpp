@@ -17,6 +17,30 @@ struct OdeintResize {
   static bool same_size(const State& a, const State& b) { return a.shape() == b.shape(); }
 };
 
+/// odeint's sums of vectors, without the cost of recording each as an expression.
+struct OdeintOperations : boost::numeric::odeint::default_operations {
+  template <std::size_t Count>
+  struct ScaleSum {
+    template <class... Factors>
+    explicit ScaleSum(const Factors&... each) : factors{static_cast<double>(each)...} {}
+
+    template <class State, class... Terms>
+    void operator()(State& target, const Terms&... terms) const {
+      linear_combination(storage_of(target), storage_of(const_cast<Terms&>(terms)...), factors);
+    }
+
+    std::array<double, Count> factors;
+  };
+
+#define SEPARATRIX_SUM(count) \
+  template <class...>         \
+  using scale_sum##count = ScaleSum<count>;
+  // clang-format off
+  SEPARATRIX_SUM(2) SEPARATRIX_SUM(3) SEPARATRIX_SUM(4) SEPARATRIX_SUM(5) SEPARATRIX_SUM(6) SEPARATRIX_SUM(7)
+  // clang-format on
+#undef SEPARATRIX_SUM
+};
+
 template <class State>
 struct OdeintNorm {
   using result_type = decltype(norm_inf(std::declval<State>()));
@@ -40,6 +64,8 @@ namespace boost::numeric::odeint {
   };
 #define SEPARATRIX_STATE(parameters, ...)                                                             \
   template <parameters>                                                                               \
+  struct operations_dispatcher<__VA_ARGS__> { using operations_type = separatrix::detail::OdeintOperations; }; \
+  template <parameters> \
   struct is_resizeable<__VA_ARGS__> : boost::true_type {};                                            \
   template <parameters>                                                                               \
   struct same_size_impl<__VA_ARGS__, __VA_ARGS__> : separatrix::detail::OdeintResize<__VA_ARGS__> {}; \

@@ -67,6 +67,7 @@ array::Extent checked_extent(std::span<Storage* const> targets, std::span<const 
 
 void run_now(std::span<Storage* const> targets, std::span<Term> terms, const array::Extent& extent) {
   std::vector<exec::Operand> slots;
+  std::size_t inputs = 0;
   {
     const Trace trace(terms);
     plan::Homes homes(is_one_pointwise_kernel(trace, terms) ? trace.leaves().size() : 0);
@@ -74,15 +75,15 @@ void run_now(std::span<Storage* const> targets, std::span<Term> terms, const arr
     for (plan::Slot i = 0; i < targets.size(); ++i)
       claimed |= std::uint64_t{claim(*targets[i], i, extent, trace, homes)} << i;
     slots = operands_of(trace);
-    const std::size_t inputs = slots.size();
+    inputs = slots.size();
     for (std::size_t i = 0; i < targets.size(); ++i)
       slots.push_back({(claimed >> i & 1) != 0 ? targets[i]->allocation : nullptr});
     run_plan(*extent.context, *plan_for(*extent.context, trace, homes), trace.shapes(), slots);
-    slots.erase(slots.begin(), slots.begin() + static_cast<std::ptrdiff_t>(inputs));
+    for (std::size_t i = 0; i < inputs; ++i) slots[i].memory.reset();
   }
   // Only now, so that an error leaves every target as it was.
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    Storage result = array::output_storage(*terms[i], std::move(slots[i].memory));
+    Storage result = array::output_storage(*terms[i], std::move(slots[inputs + i].memory));
     terms[i].reset();
     replace(*targets[i], std::move(result));
   }

@@ -9,7 +9,7 @@ namespace {
 using Kind = TermNode::Kind;
 
 std::shared_ptr<TermNode> holding(Kind kind, Terms parts, std::string_view operation) {
-  auto node = std::make_shared<TermNode>(kind, ir::Type::Bool);
+  auto node = array::make_node(kind, ir::Type::Bool);
   node->extent = array::extent_of(kind == Kind::After ? std::span(parts).last(1) : parts, operation);
   node->parts = std::move(parts);
   array::inherit_flags(*node);
@@ -50,7 +50,7 @@ Terms region(Kind kind, std::initializer_list<Terms> groups) {
   }
   Terms results;
   for (const Term& value : initial) {
-    auto result = std::make_shared<TermNode>(Kind::Result, value->type);
+    auto result = array::make_node(Kind::Result, value->type);
     result->bits = results.size();
     result->arity = 1;
     result->operands[0] = node;

@@ -27,7 +27,7 @@ const TermNode& assigned(const Term& term, std::string_view operation) {
 }
 
 std::shared_ptr<TermNode> bare_operation(ir::Op op, std::array<Term, 3> operands) {
-  auto node = std::make_shared<TermNode>(Kind::Operation, ir::Type::Bool);
+  auto node = array::make_node(Kind::Operation, ir::Type::Bool);
   node->op = op;
   node->arity = static_cast<std::uint8_t>(describe(op).arity);
   node->operands = std::move(operands);
@@ -88,7 +88,7 @@ Term spread(Term term, const Extent& extent) {
 }
 
 Term index_term(const Extent& extent, plan::Source::Kind kind, int detail) {
-  auto node = std::make_shared<TermNode>(Kind::Index, ir::Type::I64);
+  auto node = array::make_node(Kind::Index, ir::Type::I64);
   const bool is_plain = kind == plan::Source::Kind::Coordinate && extent.shape->rank() == 1;
   node->source = {is_plain ? plan::Source::Kind::Index : kind, static_cast<std::uint8_t>(detail)};
   node->extent = extent;
@@ -96,8 +96,8 @@ Term index_term(const Extent& extent, plan::Source::Kind kind, int detail) {
 }
 
 Term placeholder(detail::ElementType type, const Extent& extent) {
-  auto node = std::make_shared<TermNode>(Kind::Placeholder, ir_type(type));
-  node->source.kind = extent.shape ? plan::Source::Kind::Array : plan::Source::Kind::Scalar;
+  auto node = array::make_node(Kind::Placeholder, ir_type(type));
+  if (extent.shape) node->source = {plan::Source::Kind::Array, 1};
   node->has_placeholder = true;
   node->extent = extent;
   return node;
@@ -142,13 +142,13 @@ TermNode::~TermNode() {
 Term scalar(ElementType type, const void* value) {
   // Kernels take no bool arguments.
   const bool is_bool = type == ElementType::Bool;
-  auto node = std::make_shared<TermNode>(Kind::Scalar, is_bool ? ir::Type::U8 : array::ir_type(type));
+  auto node = array::make_node(Kind::Scalar, is_bool ? ir::Type::U8 : array::ir_type(type));
   std::memcpy(&node->bits, value, size_of(node->type));
   return convert(std::move(node), type);
 }
 
 Term literal(ElementType type, double value) {
-  auto node = std::make_shared<TermNode>(Kind::Literal, array::ir_type(type));
+  auto node = array::make_node(Kind::Literal, array::ir_type(type));
   node->bits = ir::encode(node->type, value);
   return node;
 }
@@ -156,8 +156,8 @@ Term literal(ElementType type, double value) {
 Term read(const Storage& storage) {
   exec::Context& context = Access::context(device_of(storage));
   if (storage.allocation->promise()) return array::promised_term(*storage.allocation);
-  auto node = std::make_shared<TermNode>(Kind::Array, array::ir_type(storage.type));
-  node->source.kind = plan::Source::Kind::Array;
+  auto node = array::make_node(Kind::Array, array::ir_type(storage.type));
+  node->source = {plan::Source::Kind::Array, storage.offset != 0};
   node->storage = storage;
   node->extent = {&context, storage.shape};
   return node;

@@ -91,3 +91,9 @@ struct TermNode {
 };
 
 }  // namespace separatrix::detail
+
+namespace separatrix::array {
+
+std::shared_ptr<detail::TermNode> make_node(detail::TermNode::Kind kind, ir::Type type);
+
+}  // namespace separatrix::array

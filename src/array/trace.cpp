@@ -21,7 +21,7 @@ class Trace::Walker {
  public:
   Walker(Trace& trace, const Resolve& resolve)
       : trace_(trace), steps_(trace.steps_), leaves_(trace.leaves_), resolve_(resolve) {
-    constexpr std::size_t typical = 16;
+    constexpr std::size_t typical = 32;
     steps_.reserve(typical);
     leaves_.reserve(typical);
     frames_.reserve(typical);

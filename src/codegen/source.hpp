@@ -11,6 +11,9 @@ namespace separatrix::codegen {
 
 inline constexpr const char* entry_point = "separatrix_kernel";
 
+/// How many GPU threads go together in a kernel that has no teams.
+inline constexpr int usual_block = 128;
+
 std::string cuda_source(const ir::Graph& kernel);
 std::string opencl_source(const ir::Graph& kernel);
 

@@ -19,12 +19,20 @@ Handle HostBackend::allocate(std::size_t bytes) {
   constexpr std::size_t huge_page = 2 << 20;
   const bool is_large = bytes >= 2 * huge_page;
   void* memory = nullptr;
-  if (posix_memalign(&memory, is_large ? huge_page : cache_line, bytes) != 0) return nullptr;
+  // Arrays that start alike within their pages compete for the same cache sets, and their loads and stores alias.
+  const std::size_t stagger = is_large ? cache_line * (1 + 9 * (large_allocations_++ % 7)) : cache_line;
+  if (posix_memalign(&memory, is_large ? huge_page : cache_line, bytes + stagger) != 0) return nullptr;
   if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
+  char* const start = static_cast<char*>(memory) + stagger;
+  std::memcpy(start - sizeof memory, &memory, sizeof memory);
+  return start;
 }
 
-void HostBackend::release(Handle handle) noexcept { std::free(handle); }
+void HostBackend::release(Handle handle) noexcept {
+  void* memory = nullptr;
+  std::memcpy(&memory, static_cast<char*>(handle) - sizeof memory, sizeof memory);
+  std::free(memory);
+}
 
 void HostBackend::upload(Place to, const void* from, std::size_t bytes) {
   std::memcpy(address(to), from, bytes);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "device/backend.hpp"
 
 namespace separatrix::device {
@@ -15,6 +17,9 @@ class HostBackend : public Backend {
   void copy(Place to, Place from, std::size_t bytes) override;
   void fill(Place to, unsigned char byte, std::size_t bytes) override;
   void finish() override {}
+
+ private:
+  std::atomic<std::size_t> large_allocations_ = 0;
 };
 
 DeviceInfo describe_host(std::string name, std::string description, int threads);

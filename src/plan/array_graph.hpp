@@ -12,7 +12,7 @@ namespace separatrix::plan {
 struct Source {
   enum class Kind : std::uint8_t {
     Scalar,
-    Array,
+    Array,  ///< It starts its buffer, unless `detail` is set.
     Index,
     Coordinate,  ///< Along the axis `detail`.
     BlockStart,  ///< The index, rounded down to a multiple of `detail`: 1, or what no run in lockstep straddles.

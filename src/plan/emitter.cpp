@@ -79,7 +79,7 @@ Value Emitter::given(Id id, const Site& site, bool is_streamed) {
   const Source& source = graph_.sources[slot];
   switch (source.kind) {
     case Source::Kind::Scalar: return parameters_.input({Binding::Kind::Value, slot}, node.type);
-    case Source::Kind::Array: return parameters_.load(slot, node.type, site.position, is_streamed);
+    case Source::Kind::Array: return parameters_.load(slot, node.type, source.detail != 0 ? parameters_.start(slot) + site.position : site.position, is_streamed);
     case Source::Kind::Index: return site.position;
     case Source::Kind::Coordinate: return geometry_.coordinate(site, source.detail);
     case Source::Kind::BlockStart:

@@ -41,7 +41,7 @@ Value Parameters::load(Slot slot, Type type, Value position, bool is_streamed) {
   const auto alias = aliases_.find(slot);
   if (alias != aliases_.end()) return kernel_.load(alias->second, position);
   const BufferId source = buffer(slot, {stored_type(type), false, 0, is_streamed});
-  const Value value = kernel_.load(source, input({Binding::Kind::Value, slot}) + position);
+  const Value value = kernel_.load(source, position);
   return type == Type::Bool ? value != 0 : value;
 }
 

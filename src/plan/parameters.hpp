@@ -55,6 +55,9 @@ class Parameters {
   /// Says that a slot's array is at the start of a buffer that the kernel already has.
   void alias(Slot slot, ir::BufferId buffer) { aliases_[slot] = buffer; }
 
+  /// Where a slot's array starts in its buffer.
+  ir::Value start(Slot slot) { return input({Binding::Kind::Value, slot}); }
+  /// `position` counts from the start of the buffer.
   ir::Value load(Slot slot, ir::Type type, ir::Value position, bool is_streamed = false);
 
  private:

@@ -39,7 +39,8 @@ Values combine(Fold fold, std::span<const Value> best, std::span<const Value> ne
 
 class Pass {
  public:
-  Pass(Builder& kernel, const std::vector<Reduced>& reductions) : kernel_(kernel), reductions_(reductions) {
+  Pass(Builder& kernel, const std::vector<Reduced>& reductions, const Target& target)
+ : kernel_(kernel), reductions_(reductions), batch_(target.kind == Target::Kind::Gpu && kernel.graph().pace.resident_teams == 1 ? 32 : 1) {
     for (const Reduced& reduced : reductions) {
       identities_.push_back(identity(kernel, reduced));
       if (finds_position(reduced.fold))
@@ -57,20 +58,16 @@ class Pass {
     const Value partial = first - row * partials_;
     const Value block_start = (partial >> lane_bits) * block;
     const Value whole_steps = at_most(length_ - block_start, block) >> lane_bits;
-    const auto take = [&](Value step, const Values& best) {
+    const auto take = [&](Value step) {
       const Value first_along = block_start + (partial & (lanes - 1)) + step * lanes;
       const Value first_position = row * length_ + first_along;
-      return combined(best, read({kernel_.index() + (first_position - first), first_position},
-                                 kernel_.index() + (first_along - first)));
+      return read({kernel_.index() + (first_position - first), first_position}, kernel_.index() + (first_along - first));
     };
-    // A plain count lets GPU compilers unroll the loop and overlap its loads.
-    const Values best =
-        kernel_.repeat(cast(whole_steps, Type::I32), identities_,
-                       [&](Value step, const Values& now) { return take(cast(step, Type::I64), now); });
+    const Values best = folded(whole_steps, take);
     const Value next =
         kernel_.index() + (block_start + (partial & (lanes - 1)) + whole_steps * lanes - first);
     store(kernel_.branch((whole_steps < fan_in) & (next < length_), best,
-                         [&] { return take(whole_steps, best); }));
+                         [&] { return combined(best, take(whole_steps)); }));
   }
 
   void across_rows(const ReadElement& read, const Target& target) const {
@@ -95,14 +92,30 @@ class Pass {
     const Value is_last_pass = partials_ == 1;
     const Value in_block = at_most(length_ - block_start, block);
     const Value steps = select(is_last_pass, length_, (in_block - lane + (lanes - 1)) >> lane_bits);
-    return kernel_.repeat(cast(steps, Type::I32), identities_, [&](Value step, const Values& best) {
-      const Value along =
-          block_start + lane + cast(step, Type::I64) * select(is_last_pass, like(lane, 1), lanes);
+    return folded(steps, [&](Value step) {
+      const Value along = block_start + lane + step * select(is_last_pass, like(lane, 1), lanes);
       const Value distance = (outer * length_ + along - line) * stride_;
-      return combined(
-          best,
-          read({kernel_.index() + distance, first ? std::optional(*first + distance) : std::nullopt}, along));
+      return read({kernel_.index() + distance, first ? std::optional(*first + distance) : std::nullopt}, along);
     });
+  }
+
+  // Plain counts let GPU compilers unroll the loops and overlap their loads.
+  Values folded(Value steps, const std::function<Values(Value)>& take) const {
+    Values best = identities_;
+    Value done = like(steps, 0);
+    const auto in_batches_of = [&](int batch) {
+      const Value batches = (steps - done) >> std::countr_zero(static_cast<unsigned>(batch));
+      best = kernel_.repeat(cast(batches, Type::I32), best, [&](Value number, Values now) {
+        std::vector<Values> elements;
+        for (int i = 0; i < batch; ++i) elements.push_back(take(done + cast(number, Type::I64) * batch + i));
+        for (const Values& element : elements) now = combined(now, element);
+        return now;
+      });
+      done = done + batches * batch;
+    };
+    if (batch_ > 1) in_batches_of(batch_);
+    in_batches_of(1);
+    return best;
   }
 
   Values combined(std::span<const Value> best, std::span<const Value> next) const {
@@ -120,6 +133,7 @@ class Pass {
 
   Builder& kernel_;
   const std::vector<Reduced>& reductions_;
+  int batch_;
   Values identities_;
   Value length_;
   Value stride_;
@@ -143,13 +157,14 @@ const char* name_of(Fold fold) {
 
 void write_pass(Builder& kernel, const std::vector<Reduced>& reductions, bool lanes_follow_axis,
                 const Target& target, const std::function<ReadElement()>& prepare) {
-  const Pass pass(kernel, reductions);
+  const Pass pass(kernel, reductions, target);
   lanes_follow_axis ? pass.along_rows(prepare()) : pass.across_rows(prepare(), target);
 }
 
 Graph later_pass(const std::vector<Reduced>& reductions, bool lanes_follow_axis, const Target& target) {
   Builder kernel(fmt::format("{}, later pass", name_of(reductions[0].fold)));
-  kernel.set_pace({.trips = fan_in});
+  // There are few threads, so each must keep many loads in flight, and may have the registers for that.
+  kernel.set_pace({.trips = fan_in, .resident_teams = 1});
   write_pass(kernel, reductions, lanes_follow_axis, target, [&] {
     const auto count = static_cast<BufferId>(kernel.graph().buffers.size());
     for (BufferId i = 0; i < count; ++i) kernel.buffer(kernel.graph().buffers[i].type, false);

@@ -27,11 +27,14 @@ Values select_each(Value condition, Values if_true, const Values& if_false) {
 /// A scan kernel's parameters.
 class ScanFrame {
  public:
-  ScanFrame(Builder& kernel, const Graph& monoid)
+  ScanFrame(Builder& kernel, const Graph& monoid, ScanPass pass)
       : kernel_(kernel), monoid_(monoid), width_(monoid.outputs.size() / 2) {
     for (std::size_t i = 0; i < 3 * width_; ++i)
       kernel.buffer(stored_type(monoid.inputs[i % width_]), i < width_);
     count_ = kernel.input(Type::I64);
+    // The second pass runs backward, to begin with what the first left in the cache.
+    tile_ = kernel.index(Position::Team);
+    if (pass == ScanPass::Prefixes) tile_ = (count_ - 1) / scan_tile - tile_;
     is_inclusive_ = kernel.input(Type::I32) != 0;
     while (starts_.size() < width_) starts_.push_back(kernel.input(Type::I64));
     arguments_.resize(2 * width_);
@@ -42,7 +45,7 @@ class ScanFrame {
 
   Builder& kernel() const { return kernel_; }
   Value count() const { return count_; }
-  Value tile() const { return kernel_.index(Position::Team); }
+  Value tile() const { return tile_; }
   const Values& identity() const { return identity_; }
 
   Values combine(const Values& left, const Values& right) const {
@@ -84,6 +87,7 @@ class ScanFrame {
   const Graph& monoid_;
   std::size_t width_;
   Value count_;
+  Value tile_;
   Value is_inclusive_;
   Values starts_;
   Values arguments_;
@@ -221,7 +225,7 @@ int scan_team(const Target& target) { return target.kind == Target::Kind::Gpu ? 
 Graph scan_kernel(const Graph& monoid, ScanPass pass, const Target& target) {
   Builder kernel(pass == ScanPass::Totals ? "scan, totals" : "scan");
   kernel.set_pace({.team = scan_team(target), .trips = scan_tile / 8});
-  const ScanFrame frame(kernel, monoid);
+  const ScanFrame frame(kernel, monoid, pass);
   if (scan_team(target) > 1) {
     TeamScan(frame).write(pass);
   } else {

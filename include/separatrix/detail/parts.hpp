@@ -51,6 +51,7 @@ struct Parts<std::tuple<Es...>> {
 template <class E>
 Terms terms_of(E expression) {
   Terms terms;
+  terms.reserve(sizeof expression / sizeof(Term));
   Parts<E>::append(terms, std::move(expression));
   return terms;
 }

@@ -3,11 +3,11 @@
 // ELL. Rows that are too long for their slice are cut into pieces, which are sorted by length and summed
 // beforehand.
 #include <algorithm>
-#include <numeric>
 #include <separatrix/control.hpp>
 #include <separatrix/math.hpp>
 
 #include "array/sparse/format.hpp"
+#include "array/sparse/pieces.hpp"
 #include "array/views.hpp"
 
 namespace separatrix::array {
@@ -17,11 +17,11 @@ using detail::ElementType;
 using detail::Term;
 using Position = Expr<std::int64_t>;
 
-constexpr std::size_t piece = 32;
 
 // Vectors pay only where they waste next to nothing on padding.
 std::size_t slice_height(const plan::Target& target, const Rows& rows) {
-  if (target.kind != plan::Target::Kind::Vector) return target.kind == plan::Target::Kind::Gpu ? plan::Target::warp : 1;
+  if (target.kind != plan::Target::Kind::Vector)
+    return target.kind == plan::Target::Kind::Gpu ? plan::Target::warp : 1;
   constexpr std::size_t height = plan::Target::most_in_lockstep;
   std::size_t padded = 0;
   for (std::size_t row = 0, width = 0; row < rows.count(); ++row) {
@@ -31,40 +31,40 @@ std::size_t slice_height(const plan::Target& target, const Rows& rows) {
   return padded <= rows.values.size() + rows.values.size() / 16 ? height : 1;
 }
 
-// The width that costs least, if a row that does not fit costs its length and a little more.
-std::size_t best_width(const Rows& rows, std::size_t first, std::size_t height, bool must_fit) {
-  constexpr std::size_t overhead = 4;
-  std::array<std::size_t, piece + 1> cost_outside = {};
-  for (std::size_t row = first; row < std::min(first + height, rows.count()); ++row) {
-    if (rows.length(row) <= piece) cost_outside.at(rows.length(row)) += rows.length(row) + overhead;
+// The width that costs least, if a row that does not fit costs its length and `overhead`.
+std::size_t best_width(const RowCutter& cutter, std::size_t first, std::size_t height, std::size_t overhead) {
+  std::array<std::size_t, longest_piece + 1> cost_outside = {};
+  for (std::size_t row = first; row < std::min(first + height, cutter.rows.count()); ++row) {
+    if (cutter.is_one_piece(row)) cost_outside.at(cutter.rows.length(row)) += cutter.rows.length(row) + overhead;
   }
-  std::size_t best = piece;
+  std::size_t best = longest_piece;
   std::size_t least = SIZE_MAX;
-  for (std::size_t width = piece + 1, outside = 0; width-- > 0 && !(must_fit && outside > 0);
-       outside += cost_outside.at(width)) {
+  for (std::size_t width = longest_piece + 1, outside = 0; width-- > 0; outside += cost_outside.at(width)) {
     if (width * height + outside < least) best = width, least = width * height + outside;
   }
   return best;
 }
 
+constexpr std::size_t cost_of_setting_aside = 6;
+constexpr std::size_t never_set_aside = longest_piece * plan::Target::most_in_lockstep;
+
 class Slices : public SparseFormat {
  public:
-  /// `start` is what a row's sum starts from. If `must_fit`, only rows longer than a piece are set aside.
-  Slices(const Device& device, ElementType type, const Rows& rows, double start, bool must_fit)
-      : extent_{&detail::Access::context(device), rows.count()},
-        height_(slice_height(extent_.context->target(), rows)),
-        start_(start) {
+  Slices(const Device& device, ElementType type, const RowCutter& cutter, std::size_t overhead)
+      : extent_{&detail::Access::context(device), cutter.rows.count()},
+        height_(slice_height(extent_.context->target(), cutter.rows)) {
+    const Rows& rows = cutter.rows;
     std::vector<std::int64_t> starts = {0};
     for (std::size_t first = 0; first < rows.count(); first += height_)
-      starts.push_back(starts.back() +
-                       static_cast<std::int64_t>(height_ * best_width(rows, first, height_, must_fit)));
+      starts.push_back(starts.back() + static_cast<std::int64_t>(height_ * best_width(cutter, first, height_, overhead)));
     std::vector<std::int32_t> columns(static_cast<std::size_t>(starts.back()));
     std::vector<double> values(columns.size());
-    std::vector<std::size_t> long_rows;
+    std::vector<std::size_t> aside;
     for (std::size_t row = 0; row < rows.count(); ++row) {
       const auto slice_start = static_cast<std::size_t>(starts[row / height_]);
-      if (slice_start + rows.length(row) * height_ > static_cast<std::size_t>(starts[row / height_ + 1])) {
-        long_rows.push_back(row);
+      const bool fits = slice_start + rows.length(row) * height_ <= static_cast<std::size_t>(starts[row / height_ + 1]);
+      if (!fits || !cutter.is_one_piece(row)) {
+        aside.push_back(row);
         continue;
       }
       for (std::size_t k = 0; k < rows.length(row); ++k) {
@@ -75,60 +75,33 @@ class Slices : public SparseFormat {
     starts_ = Array<std::int64_t>(device, starts).read();
     columns_ = Array<std::int32_t>(device, columns).read();
     values_ = read(upload_as(device, type, values));
-    if (!long_rows.empty()) set_aside(device, type, rows, long_rows);
+    if (aside.empty()) return;
+    const Pieces cut = cutter.cut(aside);
+    places_ = Array<std::int32_t>(device, cut.places).read();
+    pieces_ = std::make_unique<Slices>(device, type, RowCutter{cut.pieces}, never_set_aside);
+    if (cut.totals.count() > 0) totals_ = std::make_unique<Slices>(device, type, RowCutter{cut.totals}, cost_of_setting_aside);
   }
 
   Term times(const Term& x) const override {
-    const Term sum = x->type == ir::Type::F32 ? in_slices<float>(x) : in_slices<double>(x);
+    Term sum = x->type == ir::Type::F32 ? in_slices<float>(x) : in_slices<double>(x);
     if (!pieces_) return sum;
-    const Position place(convert(places_, ElementType::Int64));
-    const Term aside = look_up(totals_->times(pieces_->times(x)), max(place, 0).term(), ir::Lookup::Trusted);
-    return detail::apply<"select">((place < 0).term(), sum, aside);
+    const Expr<int> place(places_);
+    const auto take = [&](const Term& sums, const Expr<int>& which) {
+      const Term found = look_up(sums, Position(max(which, 0)).term(), ir::Lookup::Trusted);
+      sum = detail::apply<"select">((which < 0).term(), sum, found);
+    };
+    const Term of_pieces = pieces_->times(x);
+    take(of_pieces, place);
+    if (totals_) take(totals_->times(of_pieces), -2 - place);
+    return sum;
   }
 
   std::string description() const override {
     const std::string slices = height_ == 1 ? "CSR" : fmt::format("ELL in slices of {} rows", height_);
-    return pieces_ ? fmt::format("{}, and {} long rows in {} pieces", slices, totals_->extent_.size(),
-                                 pieces_->extent_.size())
-                   : slices;
+    return pieces_ ? fmt::format("{}, with {} pieces of rows set aside", slices, pieces_->extent_.size()) : slices;
   }
 
  private:
-  void set_aside(const Device& device, ElementType type, const Rows& rows,
-                 const std::vector<std::size_t>& long_rows) {
-    struct Piece {
-      std::size_t start, length;
-    };
-    std::vector<Piece> cut;
-    std::vector<std::int32_t> places(rows.count(), -1);
-    Rows totals;
-    for (const std::size_t row : long_rows) {
-      places[row] = static_cast<std::int32_t>(totals.count());
-      for (std::size_t done = 0; done < rows.length(row); done += piece) {
-        cut.push_back({rows.start(row) + done, std::min(piece, rows.length(row) - done)});
-        totals.add(0, 1);
-      }
-      totals.end_row();
-    }
-    if (cut.size() > INT32_MAX) refuse("the matrix has {} entries, which is too many", rows.values.size());
-
-    std::vector<std::size_t> order(cut.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::size_t a, std::size_t b) { return cut[a].length > cut[b].length; });
-    Rows pieces;
-    for (const std::size_t which : order) {
-      totals.columns[which] = static_cast<std::int32_t>(pieces.count());
-      for (std::size_t entry = cut[which].start; entry < cut[which].start + cut[which].length; ++entry)
-        pieces.add(rows.column(entry), rows.values[entry]);
-      pieces.end_row();
-    }
-    places_ = Array<std::int32_t>(device, places).read();
-    pieces_ = std::make_unique<Slices>(device, type, pieces, start_, true);
-    // From -0.0, a row of one piece comes out as if it had been in its slice.
-    totals_ = std::make_unique<Slices>(device, type, totals, -0.0, true);
-  }
-
   template <class T>
   Term in_slices(const Term& x) const {
     const auto known = [](auto number) {
@@ -153,18 +126,16 @@ class Slices : public SparseFormat {
       const Expr<T> more(detail::apply<"fma">(value, factor, sum.term()));
       return std::tuple(height_ == 1 ? more : select(Expr<T>(value), more, sum), k + Expr<int>(known(1)));
     };
-    const Expr<T> initial(detail::literal(detail::element_type<T>(), start_));
+    const Expr<T> initial(detail::literal(detail::element_type<T>(), 0));
     const auto goes_on = [&](const Expr<T>&, const Expr<int>& k) { return k < width; };
     return std::get<0>(loop(std::tuple(initial, Expr<int>(known(0))), goes_on, add_entry)).term();
   }
 
   Extent extent_;
   std::size_t height_;
-  double start_;
   Term starts_;
   Term columns_;
   Term values_;
-  /// For each row, which of the totals it is, or -1.
   Term places_;
   std::unique_ptr<Slices> pieces_;
   std::unique_ptr<Slices> totals_;
@@ -173,7 +144,7 @@ class Slices : public SparseFormat {
 }  // namespace
 
 std::unique_ptr<SparseFormat> as_slices(const Device& device, ElementType type, const Rows& rows) {
-  return std::make_unique<Slices>(device, type, rows, 0, false);
+  return std::make_unique<Slices>(device, type, RowCutter{rows, is_scattered(rows)}, cost_of_setting_aside);
 }
 
 }  // namespace separatrix::array

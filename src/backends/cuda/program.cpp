@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/source.hpp"
+
 namespace separatrix::backends::cuda {
 
 Program::Program(Queue queue, const std::string& binary, const std::string& name, int team)
@@ -14,7 +16,7 @@ Program::Program(Queue queue, const std::string& binary, const std::string& name
   int largest = 0;
   check(api().function_attribute(&largest, FunctionAttribute::LargestBlock, function_), "loading a kernel");
   largest_block_ = static_cast<std::size_t>(largest);
-  block_ = static_cast<std::size_t>(team > 0 ? team : std::min(largest, 128));
+  block_ = static_cast<std::size_t>(team > 0 ? team : std::min(largest, codegen::usual_block));
 }
 
 void Program::launch(const device::Launch& launch) {
