@@ -38,16 +38,19 @@ void compare_products(const sx::Device& device) {
       return std::pair(ours, std::move(matrix));
     });
   };
-  std::array matrices = {std::pair("5-point", prepare([] { return bench::five_point_matrix(5181); })),
-                         std::pair("random", prepare([] { return bench::random_matrix(1 << 23, false); })),
-                         std::pair("power law", prepare([] { return bench::random_matrix(13'000'000, true); }))};
+  std::array matrices = {
+      std::pair("5-point", prepare([] { return bench::five_point_matrix(5181); })),
+      std::pair("random", prepare([] { return bench::random_matrix(1 << 23, false); })),
+      std::pair("power law", prepare([] { return bench::random_matrix(13'000'000, true); }))};
   for (const auto& each : matrices) each.second.wait();
   for (auto& each : matrices) {
     const auto both = each.second.get();
     const sx::SparseMatrix<double>& a = both.first;
     const sx::Array<double> x = bench::random_array(device, both.second.size(), 1);
     sx::Array<double> y;
-    bench::compare(fmt::format("A x, {}", each.first), y, [&] { y = a * x; }, "cuSPARSE", cuda_libraries::cusparse_product(both.second, x.to_vector()), 1e-9, 1);
+    bench::compare(
+        fmt::format("A x, {}", each.first), y, [&] { y = a * x; }, "cuSPARSE",
+        cuda_libraries::cusparse_product(both.second, x.to_vector()), 1e-9, 1);
     fmt::print("  {} rows, {} entries: {}\n", x.size(), a.nonzeros(), a.format());
   }
 }
@@ -93,7 +96,8 @@ void compare_debye_hueckel(const sx::Device& device) {
   const sx::Array<double> table = bench::random_array(device, {5, count}, 1) *
                                   select(sx::indices(device, {5, count}, sx::Axis(0)) < 3, side, 2);
   std::vector<sx::Array<double>> atoms;
-  for (int row = 0; row < 5; ++row) atoms.emplace_back(device, sx::Array<double>(slice(table, {row, row + 1})).to_vector());
+  for (int row = 0; row < 5; ++row)
+    atoms.emplace_back(device, sx::Array<double>(slice(table, {row, row + 1})).to_vector());
   const auto along = [&](int axis) { return sx::indices(device, {side, side, side}, sx::Axis(axis)); };
   const auto add_atom = [&](auto total, auto j) {
     const auto of_atom = [&](std::size_t property) { return gather(atoms[property], j); };

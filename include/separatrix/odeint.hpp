@@ -64,8 +64,10 @@ namespace boost::numeric::odeint {
   };
 #define SEPARATRIX_STATE(parameters, ...)                                                             \
   template <parameters>                                                                               \
-  struct operations_dispatcher<__VA_ARGS__> { using operations_type = separatrix::detail::OdeintOperations; }; \
-  template <parameters> \
+  struct operations_dispatcher<__VA_ARGS__> {                                                         \
+    using operations_type = separatrix::detail::OdeintOperations;                                     \
+  };                                                                                                  \
+  template <parameters>                                                                               \
   struct is_resizeable<__VA_ARGS__> : boost::true_type {};                                            \
   template <parameters>                                                                               \
   struct same_size_impl<__VA_ARGS__, __VA_ARGS__> : separatrix::detail::OdeintResize<__VA_ARGS__> {}; \

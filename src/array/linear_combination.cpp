@@ -1,4 +1,5 @@
-// Most of what a stepper does to its state. On small arrays, recording it anew would cost more than its kernel.
+// Most of what a stepper does to its state. On small arrays, recording it anew would cost more than its
+// kernel.
 #include <algorithm>
 
 #include "array/deferral.hpp"
@@ -19,7 +20,8 @@ Terms sums_of(std::span<const Term> sources, std::span<const Term> factors) {
 }
 
 // The plan's inputs are the sources and then the factors.
-plan::Plan plan_sums(const Storage& model, std::size_t sources, std::size_t factors, const plan::Homes& homes) {
+plan::Plan plan_sums(const Storage& model, std::size_t sources, std::size_t factors,
+                     const plan::Homes& homes) {
   exec::Context& context = model.allocation->context();
   Terms inputs;
   while (inputs.size() < sources) inputs.push_back(array::placeholder(model.type, {&context, model.size()}));
@@ -28,7 +30,8 @@ plan::Plan plan_sums(const Storage& model, std::size_t sources, std::size_t fact
   return make_plan(array::Trace(sums, inputs).array_graph(), context.target(), homes);
 }
 
-void assign_as_expression(std::span<Storage* const> targets, std::span<Storage* const> sources, std::span<const double> factors) {
+void assign_as_expression(std::span<Storage* const> targets, std::span<Storage* const> sources,
+                          std::span<const double> factors) {
   Terms arrays;
   Terms scalars;
   for (const Storage* source : sources) arrays.push_back(read(*source));
@@ -40,19 +43,24 @@ void assign_as_expression(std::span<Storage* const> targets, std::span<Storage* 
 
 }  // namespace
 
-void linear_combination(std::span<Storage* const> targets, std::span<Storage* const> sources, std::span<const double> factors) {
+void linear_combination(std::span<Storage* const> targets, std::span<Storage* const> sources,
+                        std::span<const double> factors) {
   constexpr std::size_t most_sources = 48;
   const Storage& model = *sources[0];
   const auto is_ordinary = [&](const Storage* each) {
-    return each->allocation && &each->allocation->context() == &model.allocation->context() && each->shape == model.shape &&
-           each->type == model.type && !each->pin.is_set && !each->allocation->promise();
+    return each->allocation && &each->allocation->context() == &model.allocation->context() &&
+           each->shape == model.shape && each->type == model.type && !each->pin.is_set &&
+           !each->allocation->promise();
   };
   const ir::Type type = array::ir_type(model.type);
   if (array::is_deferring() || !is_float(type) || sources.size() > most_sources ||
-      !std::all_of(sources.begin(), sources.end(), is_ordinary) || !std::all_of(targets.begin(), targets.end(), is_ordinary))
+      !std::all_of(sources.begin(), sources.end(), is_ordinary) ||
+      !std::all_of(targets.begin(), targets.end(), is_ordinary))
     return assign_as_expression(targets, sources, factors);
 
-  const auto is_writable = [](const Storage* target) { return target->allocation.use_count() == 1 && target->offset == 0; };
+  const auto is_writable = [](const Storage* target) {
+    return target->allocation.use_count() == 1 && target->offset == 0;
+  };
   std::string key = {'+', static_cast<char>(type), static_cast<char>(factors.size())};
   plan::Homes homes(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i) {
@@ -69,7 +77,8 @@ void linear_combination(std::span<Storage* const> targets, std::span<Storage* co
   for (std::size_t i = 0; i < factors.size(); ++i) slots[sources.size() + i].value = encode(type, factors[i]);
 
   exec::Context& context = model.allocation->context();
-  const auto plan = context.plans().get(key, [&] { return plan_sums(model, sources.size(), factors.size(), homes); });
+  const auto plan =
+      context.plans().get(key, [&] { return plan_sums(model, sources.size(), factors.size(), homes); });
   run_plan(context, *plan, std::array{Shape(1), model.shape}, slots);
   for (std::size_t i = 0; i < targets.size(); ++i) {
     targets[i]->allocation = std::move(slots[inputs + i].memory);

@@ -161,7 +161,8 @@ std::string unpack_arguments(const Graph& kernel) {
 
 std::string scalar_loop(const Graph& kernel) {
   ensure(kernel.pace.team == 1, "a CPU runs teams of one");
-  return "  for (i64 index = first; index < end; ++index) {\n    const i64 team = index, first_in_lockstep = index, last_in_lockstep = index;\n" +
+  return "  for (i64 index = first; index < end; ++index) {\n    const i64 team = index, first_in_lockstep = "
+         "index, last_in_lockstep = index;\n" +
          Printer(kernel).statements(2) + "  }\n";
 }
 

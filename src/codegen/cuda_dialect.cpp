@@ -28,14 +28,16 @@ typedef double f64;
 #define last_in_lockstep index
 )";
 
-// A double that needs all 64 bits takes two instructions to make, at each use, and one or none to read from here.
+// A double that needs all 64 bits takes two instructions to make, at each use, and one or none to read from
+// here.
 class CudaPrinter : public Printer {
  public:
   explicit CudaPrinter(const ir::Graph& kernel) : Printer(kernel) {
     constexpr std::size_t most = 1024;
     for (ir::Id id = 0; id < kernel.nodes.size() && table_.size() < most; ++id) {
       const ir::Node& node = kernel[id];
-      const bool is_long = node.op == ir::Op::Constant && node.type == ir::Type::F64 && static_cast<std::uint32_t>(node.payload) != 0;
+      const bool is_long = node.op == ir::Op::Constant && node.type == ir::Type::F64 &&
+                           static_cast<std::uint32_t>(node.payload) != 0;
       if (is_long && std::isfinite(decode(node.type, node.payload))) table_.emplace(id, table_.size());
     }
   }
@@ -61,7 +63,9 @@ std::string cuda_source(const ir::Graph& kernel) {
   CudaPrinter printer(kernel);
   const int team = kernel.pace.team;
   const int resident = kernel.pace.resident_teams;
-  const std::string bounds = team + resident == 0 ? "" : fmt::format("__launch_bounds__({}, {}) ", team == 0 ? usual_block : team, resident);
+  const std::string bounds = team + resident == 0 ? ""
+                                                  : fmt::format("__launch_bounds__({}, {}) ",
+                                                                team == 0 ? usual_block : team, resident);
   const std::string place =
       team == 0
           ? "  if (index >= end) return;\n"
@@ -74,10 +78,10 @@ std::string cuda_source(const ir::Graph& kernel) {
 {}  const i64 index = first + (i64)blockIdx.x * blockDim.x + threadIdx.x;
 {}{}}}
 )",
-                     kernel.name, prelude, printer.constants() + callee_definitions(kernel, "static __device__ __noinline__"),
-                     bounds, entry_point,
-                     parameter_list(kernel, "", "__restrict__"), local_buffers(kernel, "__shared__ "), place,
-                     printer.statements(1));
+                     kernel.name, prelude,
+                     printer.constants() + callee_definitions(kernel, "static __device__ __noinline__"),
+                     bounds, entry_point, parameter_list(kernel, "", "__restrict__"),
+                     local_buffers(kernel, "__shared__ "), place, printer.statements(1));
 }
 
 }  // namespace separatrix::codegen

@@ -60,7 +60,9 @@ class Run {
     for (const Slot slot : step.overwritten) bytes += bytes_of_slot(slot);
     const std::size_t size = shapes_[step.domain].size();
     const std::size_t each_warp = step.elements_a_thread * plan::Target::warp;
-    launch(step, arguments, step.elements_a_thread == 1 ? size : (size + each_warp - 1) / each_warp * plan::Target::warp, bytes);
+    launch(step, arguments,
+           step.elements_a_thread == 1 ? size : (size + each_warp - 1) / each_warp * plan::Target::warp,
+           bytes);
   }
 
   void run_reduction(const Step& step) {

@@ -64,7 +64,8 @@ bool Graph::uses(Position position) const {
 std::string fingerprint(const Graph& graph) {
   std::vector<Bits> words;
   const auto add = [&](auto... each) { (words.push_back(static_cast<Bits>(each)), ...); };
-  add(graph.pace.team, graph.pace.trips, graph.pace.resident_teams, graph.inputs.size(), graph.buffers.size(), graph.nodes.size());
+  add(graph.pace.team, graph.pace.trips, graph.pace.resident_teams, graph.inputs.size(), graph.buffers.size(),
+      graph.nodes.size());
   for (const Type type : graph.inputs) add(type);
   for (const Buffer& buffer : graph.buffers)
     add(buffer.type, buffer.writable, buffer.local_size, buffer.is_streamed);

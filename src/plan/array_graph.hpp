@@ -15,7 +15,8 @@ struct Source {
     Array,  ///< It starts its buffer, unless `detail` is set.
     Index,
     Coordinate,  ///< Along the axis `detail`.
-    BlockStart,  ///< The index, rounded down to a multiple of `detail`: 1, or what no run in lockstep straddles.
+    BlockStart,  ///< The index, rounded down to a multiple of `detail`: 1, or what no run in lockstep
+                 ///< straddles.
   };
   Kind kind = Kind::Scalar;
   std::uint8_t detail = 0;

@@ -23,19 +23,24 @@ Values Emitter::at(const Lanes& lanes, std::span<const Id> nodes) {
   const bool has_vectors = target_.kind == Target::Kind::Vector;
   if (!lanes.first || !(reach.shifts || (reach.needs_coordinates && has_vectors))) return at(site, nodes);
 
-  const Value span = has_vectors ? kernel.index(Position::LastInLockstep) - kernel.index(Position::FirstInLockstep) : like(lanes.position, 0);
+  const Value span = has_vectors
+                         ? kernel.index(Position::LastInLockstep) - kernel.index(Position::FirstInLockstep)
+                         : like(lanes.position, 0);
   Interior inside = interior(*lanes.first, span, nodes);
   inside.site.position = lanes.position;
   inside.site.first_position = site.first_position;
-  if (has_vectors) inside.site.coordinates.back() = lanes.position + (inside.site.coordinates.back() - *lanes.first);
+  if (has_vectors)
+    inside.site.coordinates.back() = lanes.position + (inside.site.coordinates.back() - *lanes.first);
   std::vector<Type> types;
   for (const Id id : nodes) types.push_back(graph_.function[id].type);
-  return either(inside.holds, types, [&] { return at(inside.site, nodes); }, [&] { return at(site, nodes); });
+  return either(
+      inside.holds, types, [&] { return at(inside.site, nodes); }, [&] { return at(site, nodes); });
 }
 
 Emitter::Interior Emitter::interior(Value first, Value span, std::span<const Id> nodes) {
   const Reach reach = reach_of(nodes);
-  Interior inside = {parameters_.kernel().constant(Type::Bool, true), {stage_.domain, first, geometry_.coordinates(stage_.domain, first)}};
+  Interior inside = {parameters_.kernel().constant(Type::Bool, true),
+                     {stage_.domain, first, geometry_.coordinates(stage_.domain, first)}};
   const std::size_t last = inside.site.coordinates.size() - 1;
   // For a vector, the other axes are scalars, whose edges cost nothing.
   for (std::size_t axis = target_.kind == Target::Kind::Vector ? last : 0; axis <= last; ++axis) {
@@ -79,12 +84,16 @@ Value Emitter::given(Id id, const Site& site, bool is_streamed) {
   const Source& source = graph_.sources[slot];
   switch (source.kind) {
     case Source::Kind::Scalar: return parameters_.input({Binding::Kind::Value, slot}, node.type);
-    case Source::Kind::Array: return parameters_.load(slot, node.type, source.detail != 0 ? parameters_.start(slot) + site.position : site.position, is_streamed);
+    case Source::Kind::Array:
+      return parameters_.load(slot, node.type,
+                              source.detail != 0 ? parameters_.start(slot) + site.position : site.position,
+                              is_streamed);
     case Source::Kind::Index: return site.position;
     case Source::Kind::Coordinate: return geometry_.coordinate(site, source.detail);
     case Source::Kind::BlockStart:
       // With blocks of one, lanes share nothing, and a vector would gather all that it reads.
-      if (source.detail == 1 && target_.kind == Target::Kind::Vector) parameters_.kernel().set_pace({.team = 1});
+      if (source.detail == 1 && target_.kind == Target::Kind::Vector)
+        parameters_.kernel().set_pace({.team = 1});
       return site.first_position.value_or(site.position) & -std::int64_t{source.detail};
   }
   internal_error("unknown source");

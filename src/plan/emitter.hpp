@@ -38,7 +38,8 @@ class Emitter {
     /// The first position, for use where that holds.
     Site site;
   };
-  /// Whether the positions from `first` to `first + span` lie in one row, from which no shift reaches an edge.
+  /// Whether the positions from `first` to `first + span` lie in one row, from which no shift reaches an
+  /// edge.
   Interior interior(ir::Value first, ir::Value span, std::span<const ir::Id> nodes);
   bool shifts(std::span<const ir::Id> nodes) { return reach_of(nodes).shifts; }
 

@@ -21,14 +21,16 @@ constexpr int elements_a_thread = 4;
 bool wants_several_elements(const ArrayGraph& graph, const Stage& stage, const Target& target) {
   constexpr std::size_t small = 300;
   const auto is_narrow = [&](Id id) { return size_of(graph.function[id].type) < 8; };
-  return target.kind == Target::Kind::Gpu && graph.function.nodes.size() < small && graph.function.regions.size() == 1 &&
+  return target.kind == Target::Kind::Gpu && graph.function.nodes.size() < small &&
+         graph.function.regions.size() == 1 &&
          std::all_of(stage.results.begin(), stage.results.end(), is_narrow);
 }
 
 void write_several_elements(const Stage& stage, Emitter& emitter, Parameters& parameters) {
   Builder& kernel = parameters.kernel();
   const Value first = kernel.index() + (kernel.index() & -Target::warp) * (elements_a_thread - 1);
-  const Emitter::Interior inside = emitter.interior(first, like(first, (elements_a_thread - 1) * Target::warp), stage.results);
+  const Emitter::Interior inside =
+      emitter.interior(first, like(first, (elements_a_thread - 1) * Target::warp), stage.results);
   kernel.when(inside.holds, [&] {
     std::vector<Values> results;
     for (Site site = inside.site; results.size() < elements_a_thread;) {
@@ -38,14 +40,16 @@ void write_several_elements(const Stage& stage, Emitter& emitter, Parameters& pa
     }
     for (int i = 0; const Values& values : results) store_results(kernel, first + i++ * Target::warp, values);
   });
-  const Value remaining = (parameters.input({Binding::Kind::Size, stage.domain}) - first + (Target::warp - 1)) >> 5;
+  const Value remaining =
+      (parameters.input({Binding::Kind::Size, stage.domain}) - first + (Target::warp - 1)) >> 5;
   kernel.for_each(select(inside.holds, 0, at_most(remaining, elements_a_thread)), [&](Value i) {
     const Value position = first + i * Target::warp;
     store_results(kernel, position, emitter.at(Site{stage.domain, position}, stage.results));
   });
 }
 
-void write_pointwise(const ArrayGraph& graph, const Stage& stage, const Target& target, const Homes& homes, Parameters& parameters, Step& step) {
+void write_pointwise(const ArrayGraph& graph, const Stage& stage, const Target& target, const Homes& homes,
+                     Parameters& parameters, Step& step) {
   Builder& kernel = parameters.kernel();
   for (std::size_t i = 0; i < stage.results.size(); ++i) {
     const BufferId buffer = kernel.buffer(stored_type(graph.function[stage.results[i]].type), true);

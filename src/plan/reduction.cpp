@@ -40,7 +40,9 @@ Values combine(Fold fold, std::span<const Value> best, std::span<const Value> ne
 class Pass {
  public:
   Pass(Builder& kernel, const std::vector<Reduced>& reductions, const Target& target)
- : kernel_(kernel), reductions_(reductions), batch_(target.kind == Target::Kind::Gpu && kernel.graph().pace.resident_teams == 1 ? 32 : 1) {
+      : kernel_(kernel),
+        reductions_(reductions),
+        batch_(target.kind == Target::Kind::Gpu && kernel.graph().pace.resident_teams == 1 ? 32 : 1) {
     for (const Reduced& reduced : reductions) {
       identities_.push_back(identity(kernel, reduced));
       if (finds_position(reduced.fold))
@@ -61,7 +63,8 @@ class Pass {
     const auto take = [&](Value step) {
       const Value first_along = block_start + (partial & (lanes - 1)) + step * lanes;
       const Value first_position = row * length_ + first_along;
-      return read({kernel_.index() + (first_position - first), first_position}, kernel_.index() + (first_along - first));
+      return read({kernel_.index() + (first_position - first), first_position},
+                  kernel_.index() + (first_along - first));
     };
     const Values best = folded(whole_steps, take);
     const Value next =
@@ -95,7 +98,8 @@ class Pass {
     return folded(steps, [&](Value step) {
       const Value along = block_start + lane + step * select(is_last_pass, like(lane, 1), lanes);
       const Value distance = (outer * length_ + along - line) * stride_;
-      return read({kernel_.index() + distance, first ? std::optional(*first + distance) : std::nullopt}, along);
+      return read({kernel_.index() + distance, first ? std::optional(*first + distance) : std::nullopt},
+                  along);
     });
   }
 

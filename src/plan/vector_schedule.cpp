@@ -35,9 +35,12 @@ int copies_to_hide_latency(const Graph& kernel, int lanes) {
   constexpr int quick_to_compile = 1500;
   const Cost loop = hot_loop_cost(kernel);
   if (loop.work == 0) return 1;
-  // Such a loop walks through memory in whole runs, and would otherwise pass over it once for each part of a run.
+  // Such a loop walks through memory in whole runs, and would otherwise pass over it once for each part of a
+  // run.
   const int whole_run = Target::most_in_lockstep / lanes;
-  if (kernel.uses(Position::FirstInLockstep) && kernel.nodes.size() * static_cast<std::size_t>(whole_run) <= quick_to_compile) return whole_run;
+  if (kernel.uses(Position::FirstInLockstep) &&
+      kernel.nodes.size() * static_cast<std::size_t>(whole_run) <= quick_to_compile)
+    return whole_run;
   const int wanted = (in_flight * loop.depth + loop.work - 1) / loop.work;
   const int copies =
       std::clamp(std::min(wanted, quick_to_compile / static_cast<int>(kernel.nodes.size())), 1, most_copies);
@@ -55,8 +58,7 @@ VectorSchedule schedule_vectors(const Graph& kernel, int vector_bytes) {
       std::none_of(kernel.regions.begin(), kernel.regions.end(), [](const Region& r) { return r.is_hot; });
   constexpr std::size_t small = 1000;
   const int lanes = vector_bytes / lane_bytes(kernel);
-  return {vector_bytes, lanes, copies_to_hide_latency(kernel, lanes),
-          streams && kernel.nodes.size() < small};
+  return {vector_bytes, lanes, copies_to_hide_latency(kernel, lanes), streams && kernel.nodes.size() < small};
 }
 
 }  // namespace separatrix::plan

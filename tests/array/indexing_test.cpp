@@ -129,10 +129,13 @@ TEST_P(Indexing, AStencilInThreeDimensionsIsOneKernel) {
 TEST_P(Indexing, AStencilOnBytesReachesEveryElement) {
   constexpr int columns = 301;
   const auto cell = [](auto row, auto column) { return (row * 7 + column * column) % 50; };
-  const Array<std::uint8_t> x = cell(indices(device(), {5, columns}, Axis(0)), indices(device(), {5, columns}, Axis(1)));
+  const Array<std::uint8_t> x =
+      cell(indices(device(), {5, columns}, Axis(0)), indices(device(), {5, columns}, Axis(1)));
   std::vector<int> expected;
-  for (int i = 0; i < 5 * columns; ++i) expected.push_back(cell((i / columns + 4) % 5, (i + 2) % columns) + i % columns);
-  EXPECT_TRUE(same_bits(values<int>(shift(x, {-1, 2}, periodic) + indices(device(), x.shape(), Axis(1))), expected));
+  for (int i = 0; i < 5 * columns; ++i)
+    expected.push_back(cell((i / columns + 4) % 5, (i + 2) % columns) + i % columns);
+  EXPECT_TRUE(
+      same_bits(values<int>(shift(x, {-1, 2}, periodic) + indices(device(), x.shape(), Axis(1))), expected));
 }
 
 TEST_P(Indexing, AnEnsembleMayUseThemButNotOnItsState) {

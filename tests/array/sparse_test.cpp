@@ -98,14 +98,16 @@ TEST_P(SparseMatrices, AWideScatteredOneIsCutByColumns) {
   constexpr std::int64_t width = 9'000'000;
   std::mt19937 random(6);
   std::vector<Triplet> entries;
-  for (int k = 0; k < 3000; ++k) entries.push_back({k % 250, static_cast<std::int64_t>(random() % width), std::sin(k)});
+  for (int k = 0; k < 3000; ++k)
+    entries.push_back({k % 250, static_cast<std::int64_t>(random() % width), std::sin(k)});
   const auto product = [&](const Device& where) {
     const Matrix a = Matrix::from_triplets(where, {250, width}, entries);
     EXPECT_THAT(a.format(), testing::HasSubstr("set aside"));
     return values(a * indices(where, width));
   };
   std::vector<double> expected(250);
-  for (const Triplet& entry : entries) expected[static_cast<std::size_t>(entry.row)] += entry.value * static_cast<double>(entry.column);
+  for (const Triplet& entry : entries)
+    expected[static_cast<std::size_t>(entry.row)] += entry.value * static_cast<double>(entry.column);
   EXPECT_THAT(product(device()), testing::Pointwise(testing::DoubleNear(1e-7), expected));
   EXPECT_TRUE(same_bits(product(device()), product(Device("reference"))));
 }

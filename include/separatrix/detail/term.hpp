@@ -58,8 +58,10 @@ Terms branch(const Term& condition, const Terms& if_true, const Terms& if_false)
 /// references to them, a target may be written in place.
 void assign(std::span<Storage* const> targets, std::span<Term> terms);
 
-/// Assigns `factors[0] * sources[0] + factors[1] * sources[1] + ...`, where each source has a part for each target.
-void linear_combination(std::span<Storage* const> targets, std::span<Storage* const> sources, std::span<const double> factors);
+/// Assigns `factors[0] * sources[0] + factors[1] * sources[1] + ...`, where each source has a part for each
+/// target.
+void linear_combination(std::span<Storage* const> targets, std::span<Storage* const> sources,
+                        std::span<const double> factors);
 
 /// Computes terms that have a device and no shape, and copies their values to the host, one after another.
 void fetch(std::span<const Term> terms, void* values);

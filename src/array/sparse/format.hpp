@@ -23,7 +23,8 @@ class SparseFormat {
 /// does not depend on the device. A row is summed from its lowest diagonal up.
 std::unique_ptr<SparseFormat> as_diagonals(const Device& device, detail::ElementType type, const Rows& rows);
 
-/// For any matrix. A row is summed in the pieces that pieces.hpp says, and those sums likewise, whatever the device.
+/// For any matrix. A row is summed in the pieces that pieces.hpp says, and those sums likewise, whatever the
+/// device.
 std::unique_ptr<SparseFormat> as_slices(const Device& device, detail::ElementType type, const Rows& rows);
 
 }  // namespace separatrix::array

@@ -28,7 +28,8 @@ void sort_windows_by_length(std::span<Piece> pieces) {
   constexpr std::size_t window = 2048;
   for (std::size_t first = 0; first < pieces.size(); first += window) {
     const std::span<Piece> some = pieces.subspan(first, std::min(window, pieces.size() - first));
-    std::stable_sort(some.begin(), some.end(), [](const Piece& a, const Piece& b) { return a.length > b.length; });
+    std::stable_sort(some.begin(), some.end(),
+                     [](const Piece& a, const Piece& b) { return a.length > b.length; });
   }
 }
 
@@ -42,9 +43,11 @@ bool is_scattered(const Rows& rows) {
   std::size_t entries = 0;
   std::size_t distinct_lines = 0;
   for (std::size_t sample = 0; sample < samples; ++sample) {
-    const std::span<const std::int32_t> rest = std::span(rows.columns).subspan(rows.columns.size() / samples * sample);
+    const std::span<const std::int32_t> rest =
+        std::span(rows.columns).subspan(rows.columns.size() / samples * sample);
     std::vector<std::int32_t> lines;
-    for (const std::int32_t column : rest.first(std::min(sample_size, rest.size()))) lines.push_back(column / columns_in_line);
+    for (const std::int32_t column : rest.first(std::min(sample_size, rest.size())))
+      lines.push_back(column / columns_in_line);
     std::sort(lines.begin(), lines.end());
     entries += lines.size();
     distinct_lines += static_cast<std::size_t>(std::unique(lines.begin(), lines.end()) - lines.begin());
@@ -54,7 +57,8 @@ bool is_scattered(const Rows& rows) {
 
 bool RowCutter::is_one_piece(std::size_t row) const {
   const std::size_t length = rows.length(row);
-  return length == 0 || (length <= longest_piece && band_of(*this, rows.start(row)) == band_of(*this, rows.start(row + 1) - 1));
+  return length == 0 || (length <= longest_piece &&
+                         band_of(*this, rows.start(row)) == band_of(*this, rows.start(row + 1) - 1));
 }
 
 Pieces RowCutter::cut(const std::vector<std::size_t>& chosen_rows) const {
@@ -63,9 +67,12 @@ Pieces RowCutter::cut(const std::vector<std::size_t>& chosen_rows) const {
   for (const std::size_t row : chosen_rows) {
     const bool has_total = !is_one_piece(row);
     for (std::size_t entry = rows.start(row); entry < rows.start(row + 1);) {
-      Piece piece = {entry, 0, static_cast<std::int32_t>(row), has_total ? std::ssize(result.totals.values) : -1};
+      Piece piece = {entry, 0, static_cast<std::int32_t>(row),
+                     has_total ? std::ssize(result.totals.values) : -1};
       const std::size_t band = band_of(*this, entry);
-      for (; entry < rows.start(row + 1) && piece.length < longest_piece && band_of(*this, entry) == band; ++entry) ++piece.length;
+      for (; entry < rows.start(row + 1) && piece.length < longest_piece && band_of(*this, entry) == band;
+           ++entry)
+        ++piece.length;
       bands[band].push_back(piece);
       if (has_total) result.totals.add(0, 1);
     }
@@ -74,12 +81,15 @@ Pieces RowCutter::cut(const std::vector<std::size_t>& chosen_rows) const {
     result.totals.end_row();
   }
   for (std::vector<Piece>& band : bands) {
-    if (result.pieces.count() + band.size() > INT32_MAX) refuse("the matrix has {} entries, which is too many", rows.values.size());
+    if (result.pieces.count() + band.size() > INT32_MAX)
+      refuse("the matrix has {} entries, which is too many", rows.values.size());
     sort_windows_by_length(band);
     for (const Piece& piece : band) {
       const auto place = static_cast<std::int32_t>(result.pieces.count());
-      (piece.entry < 0 ? result.places[static_cast<std::size_t>(piece.row)] : result.totals.columns[static_cast<std::size_t>(piece.entry)]) = place;
-      for (std::size_t entry = piece.start; entry < piece.start + piece.length; ++entry) result.pieces.add(rows.column(entry), rows.values[entry]);
+      (piece.entry < 0 ? result.places[static_cast<std::size_t>(piece.row)]
+                       : result.totals.columns[static_cast<std::size_t>(piece.entry)]) = place;
+      for (std::size_t entry = piece.start; entry < piece.start + piece.length; ++entry)
+        result.pieces.add(rows.column(entry), rows.values[entry]);
       result.pieces.end_row();
     }
   }

@@ -2,8 +2,8 @@
 
 #include "array/sparse/rows.hpp"
 
-// A row is summed in pieces, so that no lane has much more to do than another. Where they end depends on the matrix
-// alone.
+// A row is summed in pieces, so that no lane has much more to do than another. Where they end depends on the
+// matrix alone.
 namespace separatrix::array {
 
 inline constexpr std::size_t longest_piece = 32;
@@ -22,7 +22,8 @@ struct Pieces {
 
 struct RowCutter {
   const Rows& rows;
-  /// Pieces also end between bands of columns, and are multiplied a band at a time, while its part of x is cached.
+  /// Pieces also end between bands of columns, and are multiplied a band at a time, while its part of x is
+  /// cached.
   bool cuts_at_bands = false;
 
   bool is_one_piece(std::size_t row) const;

@@ -17,7 +17,6 @@ using detail::ElementType;
 using detail::Term;
 using Position = Expr<std::int64_t>;
 
-
 // Vectors pay only where they waste next to nothing on padding.
 std::size_t slice_height(const plan::Target& target, const Rows& rows) {
   if (target.kind != plan::Target::Kind::Vector)
@@ -35,7 +34,8 @@ std::size_t slice_height(const plan::Target& target, const Rows& rows) {
 std::size_t best_width(const RowCutter& cutter, std::size_t first, std::size_t height, std::size_t overhead) {
   std::array<std::size_t, longest_piece + 1> cost_outside = {};
   for (std::size_t row = first; row < std::min(first + height, cutter.rows.count()); ++row) {
-    if (cutter.is_one_piece(row)) cost_outside.at(cutter.rows.length(row)) += cutter.rows.length(row) + overhead;
+    if (cutter.is_one_piece(row))
+      cost_outside.at(cutter.rows.length(row)) += cutter.rows.length(row) + overhead;
   }
   std::size_t best = longest_piece;
   std::size_t least = SIZE_MAX;
@@ -56,13 +56,15 @@ class Slices : public SparseFormat {
     const Rows& rows = cutter.rows;
     std::vector<std::int64_t> starts = {0};
     for (std::size_t first = 0; first < rows.count(); first += height_)
-      starts.push_back(starts.back() + static_cast<std::int64_t>(height_ * best_width(cutter, first, height_, overhead)));
+      starts.push_back(starts.back() +
+                       static_cast<std::int64_t>(height_ * best_width(cutter, first, height_, overhead)));
     std::vector<std::int32_t> columns(static_cast<std::size_t>(starts.back()));
     std::vector<double> values(columns.size());
     std::vector<std::size_t> aside;
     for (std::size_t row = 0; row < rows.count(); ++row) {
       const auto slice_start = static_cast<std::size_t>(starts[row / height_]);
-      const bool fits = slice_start + rows.length(row) * height_ <= static_cast<std::size_t>(starts[row / height_ + 1]);
+      const bool fits =
+          slice_start + rows.length(row) * height_ <= static_cast<std::size_t>(starts[row / height_ + 1]);
       if (!fits || !cutter.is_one_piece(row)) {
         aside.push_back(row);
         continue;
@@ -79,7 +81,8 @@ class Slices : public SparseFormat {
     const Pieces cut = cutter.cut(aside);
     places_ = Array<std::int32_t>(device, cut.places).read();
     pieces_ = std::make_unique<Slices>(device, type, RowCutter{cut.pieces}, never_set_aside);
-    if (cut.totals.count() > 0) totals_ = std::make_unique<Slices>(device, type, RowCutter{cut.totals}, cost_of_setting_aside);
+    if (cut.totals.count() > 0)
+      totals_ = std::make_unique<Slices>(device, type, RowCutter{cut.totals}, cost_of_setting_aside);
   }
 
   Term times(const Term& x) const override {
@@ -98,7 +101,8 @@ class Slices : public SparseFormat {
 
   std::string description() const override {
     const std::string slices = height_ == 1 ? "CSR" : fmt::format("ELL in slices of {} rows", height_);
-    return pieces_ ? fmt::format("{}, with {} pieces of rows set aside", slices, pieces_->extent_.size()) : slices;
+    return pieces_ ? fmt::format("{}, with {} pieces of rows set aside", slices, pieces_->extent_.size())
+                   : slices;
   }
 
  private:

@@ -15,8 +15,9 @@ Program::Program(Object device, Object queue, Owned program, const std::string& 
       inputs_(std::move(inputs)),
       largest_group_(number<std::size_t>(api().kernel_info, kernel_.get(), device, Property::LargestGroup)),
       // A CPU runs a group on one thread, so small groups spread a small ensemble.
-      group_(team > 0 ? static_cast<std::size_t>(team)
-                      : std::clamp<std::size_t>(largest_group_, 1, is_gpu(device) ? codegen::usual_block : 16)) {}
+      group_(team > 0
+                 ? static_cast<std::size_t>(team)
+                 : std::clamp<std::size_t>(largest_group_, 1, is_gpu(device) ? codegen::usual_block : 16)) {}
 
 void Program::launch(const device::Launch& launch) {
   // Some drivers count work-items in 32 bits.
