@@ -3,6 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "baseline.hpp"
+
 // CUDA kernels written by hand for one problem each: the speed to match.
 namespace hand_fused {
 
@@ -14,5 +16,10 @@ struct Run {
 
 Run lorenz(int members, int steps);
 Run adaptive(int members);
+
+/// Each run takes `steps` more steps, a multiple of 4.
+bench::Baseline chain(const std::vector<double>& phases, const std::vector<double>& omega, int steps);
+bench::Baseline lattice(const std::vector<double>& q, const std::vector<double>& diagonal, int side,
+                        int steps);
 
 }  // namespace hand_fused

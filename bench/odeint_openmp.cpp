@@ -1,16 +1,22 @@
 #include "odeint_openmp.hpp"
 
+#include <omp.h>
 #include <array>
+#include <boost/numeric/odeint/external/openmp/openmp_range_algebra.hpp>
 #include <boost/numeric/odeint/integrate/integrate_adaptive.hpp>
 #include <boost/numeric/odeint/stepper/generation.hpp>
 #include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
 #include <boost/numeric/odeint/stepper/runge_kutta_dopri5.hpp>
+#include <boost/numeric/odeint/stepper/symplectic_rkn_sb3a_mclachlan.hpp>
+#include <cmath>
+#include <memory>
 
 namespace odeint_openmp {
 namespace {
 
 namespace odeint = boost::numeric::odeint;
 using State = std::array<double, 3>;
+using Vector = std::vector<double>;
 
 struct Lorenz {
   double r;
@@ -45,6 +51,42 @@ std::vector<double> adaptive(int members, double tolerance) {
     result[i] = x[0];
   }
   return result;
+}
+
+bench::Baseline chain(const Vector& phases, const Vector& omega, int steps) {
+  const auto system = [omega](const Vector& x, Vector& dxdt, double /*t*/) {
+    const int last = static_cast<int>(x.size()) - 1;
+#pragma omp parallel for
+    for (int i = 0; i <= last; ++i)
+      dxdt[i] = omega[i] + std::sin(x[std::min(i + 1, last)] - x[i]) + std::sin(x[i] - x[std::max(i - 1, 0)]);
+  };
+  using Stepper = odeint::runge_kutta4<Vector, double, Vector, double, odeint::openmp_range_algebra>;
+  const auto x = std::make_shared<Vector>(phases);
+  return {[=, stepper = std::make_shared<Stepper>()] {
+            omp_set_schedule(omp_sched_static, 0);
+            for (int step = 0; step < steps; ++step) stepper->do_step(std::cref(system), *x, 0.0, 0.01);
+          },
+          [=] { return *x; }};
+}
+
+bench::Baseline lattice(const Vector& start, const bench::Csr& a, int steps) {
+  const auto force = [a](const Vector& q, Vector& dp) {
+#pragma omp parallel for
+    for (int row = 0; row < a.size(); ++row) {
+      double total = -0.01 * q[row] * q[row] * q[row];
+      for (int entry = a.starts[row]; entry < a.starts[row + 1]; ++entry)
+        total += a.values[entry] * q[a.columns[entry]];
+      dp[row] = total;
+    }
+  };
+  using Stepper = odeint::symplectic_rkn_sb3a_mclachlan<Vector, Vector, double, Vector, Vector, double,
+                                                        odeint::openmp_range_algebra>;
+  const auto state = std::make_shared<std::pair<Vector, Vector>>(start, Vector(start.size()));
+  return {[=, stepper = std::make_shared<Stepper>()] {
+            omp_set_schedule(omp_sched_static, 0);
+            for (int step = 0; step < steps; ++step) stepper->do_step(std::cref(force), *state, 0.0, 0.01);
+          },
+          [=] { return state->first; }};
 }
 
 }  // namespace odeint_openmp

@@ -15,7 +15,7 @@ PUBLIC_HEADERS = {
         "algorithms array complex control expr fusion indexing kernel linear math multi_array random reduce "
         "sparse stencil wrapped detail/operands detail/parts detail/storage detail/term"
     ).split(),
-    "ode": ["ensemble", "ensemble_options", "method", "status"],
+    "ode": ["ensemble", "ensemble_options", "method", "solve", "status"],
     "io": ["matrix_market", "odeint", "separatrix"],
 }
 OWNERS = {f"separatrix/{name}.hpp": module for module, names in PUBLIC_HEADERS.items() for name in names}

@@ -45,13 +45,13 @@ endfunction()
 find_program(CLANG clang)
 find_program(CLANGXX clang++)
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-set(code_generation "RandomPrograms.*/cpu:*SameBits*/cpu:Assignment.*/cpu:RandomGraphs.*/cpu:SparseMatrices.Uneven*/cpu")
+set(code_generation "RandomPrograms.*/cpu:*SameBits*/cpu:Assignment.*/cpu:RandomGraphs.*/cpu:Tiles.*/cpu:SparseMatrices.Uneven*/cpu")
 add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
 # Oclgrind presents itself as a GPU, and lacks some of what its optimiser would produce.
 set(memory_access Saves.* *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
-    Algorithms.Scans* Algorithms.SortByKey* Algorithms.Compaction* Indexing.Scatter* SparseMatrices.Uneven*)
+    Algorithms.Scans* Algorithms.SortByKey* Algorithms.Compaction* Indexing.Scatter* Tiles.Wind* Tiles.AgreeOnEither* SparseMatrices.Uneven*)
 list(TRANSFORM memory_access APPEND /opencl_gpu)
 list(JOIN memory_access ":" memory_access)
 add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} ${memory_access}

@@ -16,7 +16,7 @@ class Expr<std::complex<T>> {
   Expr(Expr<T> real, Expr<T> imaginary) : real_(std::move(real)), imaginary_(std::move(imaginary)) {}
 
   template <detail::Operand X>
-  Expr(X&& real) : real_(std::forward<X>(real)), imaginary_(detail::zero_like(real_.term())) {}
+  Expr(const X& real) : real_(real), imaginary_(detail::zero_like(real_.term())) {}
   template <class U>
   Expr(const std::complex<U>& number) : Expr(number.real(), number.imag()) {}
   template <class U>
@@ -111,6 +111,7 @@ struct Expression<Array<std::complex<T>>> : Expression<Expr<std::complex<T>>> {}
 
 template <class T>
 struct Parts<Expr<std::complex<T>>> {
+  using Real = T;
   static void append(Terms& terms, const Expr<std::complex<T>>& z) {
     terms.insert(terms.end(), {z.real().term(), z.imag().term()});
   }
@@ -159,7 +160,7 @@ auto polar(const Radius& radius, const Angle& angle) requires(detail::Operands<R
 #define SEPARATRIX_OF_PARTS(function, ...)                            \
   template <class Z>                                                  \
   auto function(const Z& z) requires(detail::ComplexOperands<Z>) {    \
-    const detail::CommonComplex<Z> value = z;                         \
+    const detail::CommonComplex<Z>& value = z;                        \
     [[maybe_unused]] const auto &x = value.real(), &y = value.imag(); \
     return __VA_ARGS__;                                               \
   }
@@ -189,19 +190,19 @@ auto sqrt(const Z& z) requires(detail::ComplexOperands<Z>) {
 
 template <class A, class B>
 auto operator+(const A& a, const B& b) requires(detail::ComplexOperands<A, B>) {
-  const detail::CommonComplex<A, B> p = a, q = b;
+  const detail::CommonComplex<A, B>&p = a, &q = b;
   return make_complex(p.real() + q.real(), p.imag() + q.imag());
 }
 
 template <class A, class B>
 auto operator-(const A& a, const B& b) requires(detail::ComplexOperands<A, B>) {
-  const detail::CommonComplex<A, B> p = a, q = b;
+  const detail::CommonComplex<A, B>&p = a, &q = b;
   return make_complex(p.real() - q.real(), p.imag() - q.imag());
 }
 
 template <class A, class B>
 auto operator*(const A& a, const B& b) requires(detail::ComplexOperands<A, B>) {
-  const detail::CommonComplex<A, B> p = a, q = b;
+  const detail::CommonComplex<A, B>&p = a, &q = b;
   if constexpr (!detail::Complex<A>) return make_complex(p.real() * q.real(), p.real() * q.imag());
   if constexpr (!detail::Complex<B>) return make_complex(p.real() * q.real(), p.imag() * q.real());
   return make_complex(p.real() * q.real() - p.imag() * q.imag(), p.real() * q.imag() + p.imag() * q.real());
@@ -210,7 +211,7 @@ auto operator*(const A& a, const B& b) requires(detail::ComplexOperands<A, B>) {
 /// The divisor is scaled first, so that its square neither overflows nor underflows.
 template <class A, class B>
 auto operator/(const A& a, const B& b) requires(detail::ComplexOperands<A, B>) {
-  const detail::CommonComplex<A, B> p = a, q = b;
+  const detail::CommonComplex<A, B>&p = a, &q = b;
   if constexpr (detail::Complex<B>) {
     const auto scale = max(abs(q.real()), abs(q.imag()));
     const auto scaled = q / scale;
@@ -233,7 +234,7 @@ SEPARATRIX_COMPOUND(/=, /)
 
 template <class A, class B>
 Expr<bool> operator==(const A& a, const B& b) requires(detail::ComplexOperands<A, B>) {
-  const detail::CommonComplex<A, B> p = a, q = b;
+  const detail::CommonComplex<A, B>&p = a, &q = b;
   return p.real() == q.real() && p.imag() == q.imag();
 }
 
@@ -245,7 +246,7 @@ Expr<bool> operator!=(const A& a, const B& b) requires(detail::ComplexOperands<A
 template <class A, class B>
 auto select(const Expr<bool>& condition, const A& if_true,
             const B& if_false) requires(detail::Complex<A> || detail::Complex<B>) {
-  const detail::CommonComplex<A, B> p = if_true, q = if_false;
+  const detail::CommonComplex<A, B>&p = if_true, &q = if_false;
   return make_complex(select(condition, p.real(), q.real()), select(condition, p.imag(), q.imag()));
 }
 

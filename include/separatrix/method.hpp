@@ -27,4 +27,11 @@ inline const Method dopri5{"dopri5"};
 inline const Method tsit5{"tsit5"};
 inline const Method rkf78{"rkf78"};
 
+// Symplectic methods, for a separable system whose positions come before its momenta.
+inline const Method symplectic_euler{"symplectic-euler"};
+inline const Method verlet{"verlet"};
+inline const Method sb3a{"sb3a"};
+inline const Method sb3a_m4{"sb3a-m4"};
+inline const Method yoshida6{"yoshida6"};
+
 }  // namespace separatrix

@@ -88,6 +88,7 @@ struct Expression<MultiArray<T, N>> : Expression<MultiExpr<T, N>> {};
 
 template <class T, std::size_t N>
 struct Parts<MultiExpr<T, N>> {
+  using Real = T;
   static void append(Terms& terms, MultiExpr<T, N> x) {
     for (std::size_t i = 0; i < N; ++i) terms.push_back(std::move(x[i]).release());
   }

@@ -20,6 +20,7 @@
 #include <separatrix/random.hpp>
 #include <separatrix/reduce.hpp>
 #include <separatrix/shape.hpp>
+#include <separatrix/solve.hpp>
 #include <separatrix/sparse.hpp>
 #include <separatrix/stencil.hpp>
 #include <separatrix/wrapped.hpp>

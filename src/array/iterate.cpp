@@ -2,7 +2,9 @@
 
 #include "array/deferral.hpp"
 #include "array/evaluate.hpp"
+#include "array/step_trace.hpp"
 #include "base/stopwatch.hpp"
+#include "exec/stepper.hpp"
 
 namespace separatrix::detail {
 namespace {
@@ -42,20 +44,14 @@ Arrays iterate_pointwise(Arrays arrays, const Terms& state, const Terms& next, s
 }
 
 Arrays iterate_coupled(Arrays arrays, const Terms& state, const Terms& next, std::int64_t steps) {
-  exec::Context& context = arrays[0].allocation->context();
-  const array::Trace trace(next, state);
-  const auto plan = plan_for(context, trace);
-  std::vector<exec::Operand> slots = operands_of(trace);
-  const std::size_t inputs = slots.size();
-  for (std::size_t i = 0; i < arrays.size(); ++i) slots[i] = {arrays[i].allocation, arrays[i].offset};
-  for (std::int64_t step = 0; step < steps; ++step) {
-    slots[arrays.size()].value = ir::to_bits(step);
-    run_plan(context, *plan, trace.shapes(), slots);
-    for (std::size_t i = 0; i < arrays.size(); ++i) slots[i] = std::move(slots[inputs + i]);
-    slots.resize(inputs);
-  }
+  const array::Trace trace = array::trace_step(next, state);
+  exec::Stepper stepper(arrays[0].allocation->context(), {trace.array_graph(), arrays.size()}, trace.shapes(),
+                        operands_of(trace));
+  std::vector<exec::Operand> fields;
+  for (const Storage& each : arrays) fields.push_back({each.allocation, each.offset});
+  fields = stepper.advance(fields, 0, steps);
   for (std::size_t i = 0; i < arrays.size(); ++i)
-    arrays[i] = array::output_storage(*next[i], slots[i].memory);
+    arrays[i] = array::output_storage(*next[i], fields[i].memory);
   return arrays;
 }
 

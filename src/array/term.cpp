@@ -77,6 +77,7 @@ void inherit_flags(TermNode& node) {
   for (const Term& child : node.children()) {
     node.has_crossing = node.has_crossing || child->has_crossing;
     node.has_placeholder = node.has_placeholder || child->has_placeholder;
+    node.looks_far = node.looks_far || child->looks_far;
     node.is_coupled = node.is_coupled || child->is_coupled;
   }
 }
@@ -112,6 +113,7 @@ Term crossing_term(ir::Op op, std::array<Term, 3> operands, ir::Crossing crossin
   node->has_crossing = true;
   node->is_coupled = subject.has_placeholder;
   inherit_flags(*node);
+  node->looks_far = node->looks_far || (op != ir::Op::Shift && node->has_placeholder);
   return node;
 }
 

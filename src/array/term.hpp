@@ -81,6 +81,8 @@ struct TermNode {
   bool has_placeholder = false;
   /// A crossing reads a placeholder at other indices.
   bool is_coupled = false;
+  /// A gather or a reduction involves a placeholder.
+  bool looks_far = false;
 
   ir::Bits bits = 0;
   Storage storage{};

@@ -88,7 +88,7 @@ class Trace::Walker {
   }
 
   const Term& resolved(const Term& term) {
-    if (term->kind == Kind::After) return term->parts.back();
+    if (term->kind == Kind::After && !term->is_coupled) return term->parts.back();
     if (!term->is_crossing() && term->source.kind <= plan::Source::Kind::Index) return term;
     Term& replacement = trace_.resolved_[term.get()];
     if (!replacement) replacement = resolve_(term);

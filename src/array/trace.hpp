@@ -24,7 +24,7 @@ struct Leaf {
 /// kernel; the graph is built only on a miss. The terms must outlive it.
 class Trace {
  public:
-  /// Gives a term that has the same values as a crossing or a coordinate, and is neither.
+  /// Gives the term to trace in place of a crossing or a coordinate.
   using Resolve = std::function<Term(const Term&)>;
 
   explicit Trace(std::span<const Term> outputs, std::span<const Term> placeholders = {},

@@ -71,8 +71,8 @@ int dispatch(int argc, char** argv) {
   CLI::App* bench_command = app.add_subcommand("bench", "Time a standard problem");
   bench_command->add_option("WORKLOAD", bench_flags.workload)
       ->required()
-      ->check(CLI::IsMember({"lorenz", "adaptive"}));
-  add_flag(*bench_command, "--size", bench_flags.size, "N", "How many members");
+      ->check(CLI::IsMember({"lorenz", "chain", "lattice", "adaptive"}));
+  add_flag(*bench_command, "--size", bench_flags.size, "N", "How many members or sites");
   add_flag(*bench_command, "--steps", bench_flags.steps, "K", "How many fixed steps");
   add_device_flag(*bench_command, bench_flags.device);
   bench_command->add_flag("--json", bench_flags.json, "Print JSON");

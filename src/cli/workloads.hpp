@@ -80,6 +80,23 @@ struct Lattice {
   std::vector<Triplet> entries;
 };
 
+/// Each returns a function that solves the problem once, and gives the phases or the positions.
+inline auto chain(const Device& device, std::size_t size, std::int64_t steps) {
+  const Chain problem(size);
+  return [system = problem.system(device), start = Array<double>(device, problem.phases), steps] {
+    return solve(system, start, {.to = 0.01 * static_cast<double>(steps), .method = rk4, .dt = 0.01}).x;
+  };
+}
+
+inline auto lattice(const Device& device, const Lattice& problem, std::int64_t steps) {
+  return [force = problem.force(device), q = Array<double>(device, problem.q),
+          p = full(device, problem.q.size(), 0), steps] {
+    return solve_hamiltonian(force, q, p,
+                             {.to = 0.01 * static_cast<double>(steps), .method = sb3a, .dt = 0.01})
+        .q;
+  };
+}
+
 struct Timing {
   double first_call_seconds;
   /// The median of the later calls.

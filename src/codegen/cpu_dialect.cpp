@@ -86,6 +86,11 @@ class VectorPrinter : public Printer {
     const bool loads = node.op == Op::Load;
     const std::string rest = loads ? "" : ", " + x[1];
     if (variation_[node.slots[0]] == Variation::Consecutive) {
+      if (graph().pace.team > 0 && active == mask(root_region, copy)) {
+        const std::string whole = fmt::format("*({}u*)(buffer{} + {})", name_of(node.type), node.payload,
+                                              first_lane(node.slots[0], copy));
+        return loads ? whole : whole + " = " + x[1];
+      }
       return fmt::format("{}_{}({}, buffer{} + {}{})", loads ? "load" : "store", name_of(node.type), active,
                          node.payload, first_lane(node.slots[0], copy), rest);
     }
@@ -144,10 +149,17 @@ class VectorPrinter : public Printer {
 };
 
 std::string unpack_arguments(const Graph& kernel) {
-  std::string text = local_buffers(kernel, "__attribute__((aligned(64))) ");
+  std::string text;
   for (std::size_t i = 0, argument = 0; i < kernel.buffers.size(); ++i) {
     const Buffer& buffer = kernel.buffers[i];
-    if (buffer.is_local()) continue;
+    if (buffer.is_local()) {
+      // A tile could overflow a thread's stack. The asm keeps the compiler from looking up its address again.
+      text += fmt::format(
+          "  static __thread {0} local{1}[{2}] __attribute__((aligned(64)));\n"
+          "  {0}* buffer{1} = local{1};\n  __asm__(\"\" : \"+r\"(buffer{1}));\n",
+          name_of(buffer.type), i, buffer.local_size);
+      continue;
+    }
     text += fmt::format("  {}{}* restrict buffer{} = buffers[{}];\n", buffer.writable ? "" : "const ",
                         name_of(buffer.type), i, argument++);
   }
@@ -167,14 +179,19 @@ std::string scalar_loop(const Graph& kernel) {
 }
 
 std::string vector_loop(const Graph& kernel, const plan::VectorSchedule& schedule) {
+  const bool is_team = kernel.pace.team > 0;
   std::string text = fmt::format(
       "  for (i64 index = first; index < end; index += {0}) {{\n"
       "    const i64 first_in_lockstep = index, last_in_lockstep = index + {0} - 1;\n"
-      "    const i64 present = end - index < {0} ? end - index : {0};\n",
-      schedule.group());
+      "    const i64 {1};\n",
+      schedule.group(),
+      fmt::format(
+          fmt::runtime(is_team ? "team = index / {0}" : "present = end - index < {0} ? end - index : {0}"),
+          schedule.group()));
   for (int copy = 0; copy < schedule.copies; ++copy) {
     text +=
-        fmt::format("    const mask active0_{} = lanes_below(present - {});\n", copy, copy * schedule.lanes);
+        fmt::format("    const mask active0_{} = {};\n", copy,
+                    is_team ? "~(mask){0}" : fmt::format("lanes_below(present - {})", copy * schedule.lanes));
   }
   return text + VectorPrinter(kernel, schedule).statements(2) + "  }\n";
 }

@@ -40,7 +40,9 @@ INLINE void atomic_min(i32* target, i32 value) {
   while (value < seen && !__atomic_compare_exchange_n(target, &seen, value, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
 }
 
-#define VECTOR(T) typedef T T##v __attribute__((vector_size(LANES * sizeof(T))));
+#define VECTOR(T) \
+  typedef T T##v __attribute__((vector_size(LANES * sizeof(T)))); \
+  typedef T T##u __attribute__((vector_size(LANES * sizeof(T)), aligned(sizeof(T))));
 VECTOR(u8) VECTOR(i32) VECTOR(u32) VECTOR(i64) VECTOR(u64) VECTOR(f32) VECTOR(f64)
 )";
 

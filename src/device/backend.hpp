@@ -39,6 +39,8 @@ class Program {
   virtual ~Program() = default;
 
   virtual void launch(const Launch& launch) = 0;
+  /// False if the device has too few registers for the kernel's team.
+  virtual bool can_launch() const { return true; }
 };
 
 struct Grid {

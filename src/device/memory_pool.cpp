@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -45,6 +46,7 @@ MemoryPool::Block MemoryPool::take(std::size_t count, std::size_t element_bytes)
         size(info_.memory_bytes), size(used_bytes_), size(info_.largest_array_bytes));
   }
   used_bytes_ += block.bytes;
+  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
   return block;
 }
 
@@ -58,6 +60,11 @@ void MemoryPool::give_back(Block block) noexcept {
 std::size_t MemoryPool::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
   return used_bytes_;
+}
+
+std::size_t MemoryPool::take_peak_bytes() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(peak_bytes_, used_bytes_);
 }
 
 void MemoryPool::trim() noexcept {

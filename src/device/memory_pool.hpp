@@ -27,6 +27,8 @@ class MemoryPool {
   void give_back(Block block) noexcept;
 
   std::size_t bytes_in_use() const;
+  /// The most that has been in use since the last call.
+  std::size_t take_peak_bytes();
 
  private:
   void trim() noexcept;
@@ -37,6 +39,7 @@ class MemoryPool {
   std::multimap<std::size_t, Handle> idle_;
   std::size_t idle_bytes_ = 0;
   std::size_t used_bytes_ = 0;
+  std::size_t peak_bytes_ = 0;
 };
 
 }  // namespace separatrix::device

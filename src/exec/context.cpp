@@ -11,7 +11,10 @@ Context::Context(DeviceInfo info, std::unique_ptr<device::Backend> backend)
       backend_(std::move(backend)),
       pool_(*backend_, info_),
       kernels_(*backend_),
-      generation_(fork_generation()) {}
+      target_(backend_->target()),
+      generation_(fork_generation()) {
+  target_.units = std::max(info_.compute_units, 1);
+}
 
 bool Context::is_inherited() const { return generation_ != fork_generation(); }
 

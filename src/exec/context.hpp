@@ -11,6 +11,7 @@
 #include "device/memory_pool.hpp"
 #include "exec/plan_cache.hpp"
 #include "exec/profile.hpp"
+#include "plan/tile/tiling.hpp"
 
 namespace separatrix::exec {
 
@@ -34,11 +35,16 @@ class Context {
   const plan::Target& target() const { return target_; }
   PlanCache& plans() { return plans_; }
 
+  /// If set, it picks from all the tilings that fit, or none, in place of the cost model. For tests and
+  /// tuning.
+  std::function<std::optional<plan::Tiling>(const std::vector<plan::Tiling>&)> choose_tiling;
+
   /// Throws in the child of a fork().
   device::Backend& backend() const;
 
   Memory allocate(std::size_t count, std::size_t element_bytes);
   std::size_t bytes_in_use() const { return pool_.bytes_in_use(); }
+  std::size_t take_peak_bytes() { return pool_.take_peak_bytes(); }
 
   /// `key` must determine the kernel that `build` returns, which runs only on a miss.
   std::shared_ptr<const device::Kernel> kernel(const std::string& key,
@@ -65,7 +71,7 @@ class Context {
   std::unique_ptr<device::Backend> backend_;
   device::MemoryPool pool_;
   device::KernelCache kernels_;
-  plan::Target target_ = backend_->target();
+  plan::Target target_;
   PlanCache plans_;
   unsigned generation_;
   std::mutex profile_mutex_;

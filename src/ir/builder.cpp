@@ -34,7 +34,9 @@ Type result_type(const Operation& operation, std::span<const Value> operands, st
   internal_error("not a pure operation");
 }
 
-Type position_type(const Buffer& buffer) { return buffer.is_local() ? Type::I32 : Type::I64; }
+bool is_position(Value value, const Buffer& buffer) {
+  return value.type() == Type::I64 || (value.type() == Type::I32 && buffer.is_local());
+}
 
 }  // namespace
 
@@ -87,7 +89,7 @@ Value Builder::cross(Op op, std::span<const Value> operands, Crossing crossing) 
 
 Value Builder::load(BufferId buffer, Value position) {
   const Buffer source = graph_.buffers.at(buffer);
-  ensure(position.type() == position_type(source), "a bad load");
+  ensure(is_position(position, source), "a bad load");
   const Node node = make_node(Op::Load, source.type, std::array{position}, buffer);
   return source.writable ? append(node, open_.back()) : share(node);
 }
@@ -98,8 +100,7 @@ void Builder::barrier(Scope scope) {
 
 void Builder::write(Op op, BufferId buffer, Value position, Value value) {
   const Buffer target = graph_.buffers.at(buffer);
-  ensure(position.type() == position_type(target) && target.writable && target.type == value.type(),
-         "a bad store");
+  ensure(is_position(position, target) && target.writable && target.type == value.type(), "a bad store");
   ensure(op == Op::Store || target.type == (op == Op::AtomicMin ? Type::I32 : Type::U32), "a bad atomic");
   append(make_node(op, target.type, std::array{position, value}, buffer), open_.back());
 }

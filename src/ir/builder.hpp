@@ -68,7 +68,7 @@ class Builder {
 
   Value cross(Op op, std::span<const Value> operands, Crossing crossing);
 
-  /// Positions are i64, or i32 in a local buffer. Loads from a buffer that is not writable are shared.
+  /// Positions are i64, or may be i32 in a local buffer. Loads from a buffer that is not writable are shared.
   Value load(BufferId buffer, Value position);
   void store(BufferId buffer, Value position, Value value) { write(Op::Store, buffer, position, value); }
   void atomic_min(BufferId buffer, Value position, Value value) {

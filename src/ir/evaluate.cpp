@@ -109,4 +109,19 @@ Evaluator evaluator(Op op, Type operand, Type result) {
   });
 }
 
+Bits evaluate(const Graph& function, std::span<const Bits> inputs) {
+  std::vector<Bits> values;
+  for (const Node& node : function.nodes) {
+    std::array<Bits, 3> x = {};
+    for (std::size_t i = 0; const Id operand : node.operands()) x.at(i++) = values[operand];
+    if (node.op == Op::Constant || node.op == Op::Input) {
+      values.push_back(node.op == Op::Input ? inputs[node.payload] : node.payload);
+    } else {
+      values.push_back(
+          evaluator(node.op, function[node.operands().back()].type, node.type)(x[0], x[1], x[2]));
+    }
+  }
+  return values[function.outputs[0]];
+}
+
 }  // namespace separatrix::ir

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/operation.hpp"
+#include "ir/graph.hpp"
 
 namespace separatrix::ir {
 
@@ -10,5 +10,8 @@ using Evaluator = Bits (*)(Bits a, Bits b, Bits c);
 /// The definition of a primitive, which constant folding and the interpreter share. `operand` is the type of
 /// the last operand.
 Evaluator evaluator(Op op, Type operand, Type result);
+
+/// The first output of a function of primitives that has no regions.
+Bits evaluate(const Graph& function, std::span<const Bits> inputs);
 
 }  // namespace separatrix::ir

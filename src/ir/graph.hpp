@@ -63,8 +63,8 @@ struct Buffer {
 
 /// How a kernel's indices are to be run.
 struct Pace {
-  /// If not zero, this many consecutive indices share local buffers, and a launch covers whole teams. Only a
-  /// GPU runs teams of more than one.
+  /// If not zero, this many consecutive indices share local buffers, and a launch covers whole teams. On a
+  /// CPU a team of more than one runs in lockstep, with no barriers.
   int team = 0;
   /// At most this many trips through its loops, for each index. Zero if that is not known.
   int trips = 0;

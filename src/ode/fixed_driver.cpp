@@ -3,6 +3,7 @@
 #include "ir/notation.hpp"
 #include "ode/drivers.hpp"
 #include "ode/saves.hpp"
+#include "ode/symplectic.hpp"
 
 namespace separatrix::ode {
 namespace {
@@ -80,9 +81,7 @@ class FixedDriver {
           const auto time_at = [&](double fraction) {
             return within_interval(fraction == 0 ? t : fma(h, fraction, t));
           };
-          Values next =
-              RungeKuttaStep(*frame_.problem().tableau, derivative, x, derivative(x, time_at(0)), h, time_at)
-                  .end();
+          Values next = fixed_step(*frame_.problem().tableau, derivative, x, h, time_at);
           next.push_back(now.back() + 1);
           return next;
         });

@@ -4,6 +4,7 @@
 #include "ir/notation.hpp"
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
+#include "ode/symplectic.hpp"
 
 namespace separatrix::ode {
 
@@ -32,6 +33,7 @@ Frame::Frame(ir::Builder& builder, const Problem& problem)
     : builder_(builder),
       problem_(problem),
       function_(form_fmas(problem.trace.function(), problem.states + 1)) {
+  if (problem.tableau->is_symplectic()) require_separable(function_, problem.states, problem.tableau->name);
   for (std::uint32_t buffer = 0; buffer < layout::BufferCount; ++buffer) {
     const bool is_int32 = buffer == layout::Statuses || buffer == layout::Slowest;
     builder.buffer(buffer == layout::Counts ? Type::I64

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "array/evaluate.hpp"
+#include "array/step_trace.hpp"
 
 namespace separatrix {
 
@@ -116,14 +116,10 @@ array::Extent find_extent(std::span<const Term> terms, const std::optional<Devic
 }
 
 // Members see only their own elements, so anything else is computed beforehand.
-Term computed_beforehand(const Term& term) {
+Term for_each_member(const Term& term) {
   if (term->has_placeholder && term->op == ir::Op::At)
     refuse("solve_ensemble: the positions of a gather cannot depend on the state, the time or a loop");
-  const array::Storage values = array::evaluate(term);
-  if (term->extent.shape) return convert(read(values), array::element_type(term->type));
-  ir::Bits bits = 0;
-  download(values, &bits);
-  return detail::scalar(array::element_type(term->type), &bits);
+  return array::computed_beforehand(term);
 }
 
 }  // namespace
@@ -169,7 +165,7 @@ Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initia
   return {.type = type,
           .states = states,
           .tableau = &find_tableau(options.method.name()),
-          .trace = array::Trace(terms, placeholders, computed_beforehand),
+          .trace = array::Trace(terms, placeholders, for_each_member),
           .terms = terms,
           .has_dt = options.dt.term() != nullptr,
           .has_max_dt = options.max_dt.term() != nullptr,

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <separatrix/method.hpp>
 
 #include "base/error.hpp"
@@ -114,6 +116,39 @@ Tableau fehlberg_1968() {
       .error_order = 8};
 }
 
+// McLachlan's two methods have order 4 for any separable system, and are tuned for q' = p.
+Tableau mclachlan_1995() {
+  const std::array a = {0.40518861839525227722, -0.28714404081652408900};
+  const std::array b = {-3.0 / 73, 17.0 / 59};
+  const double middle = 0.5 - (a[0] + a[1]);
+  return {.name = "sb3a",
+          .order = 4,
+          .drifts = {a[0], a[1], middle, middle, a[1], a[0]},
+          .kicks = {b[0], b[1], 1 - 2 * (b[0] + b[1]), b[1], b[0]}};
+}
+
+Tableau mclachlan_1995_four_stages() {
+  const double z = std::sqrt(7.0 / 8) / 3;
+  return {.name = "sb3a-m4",
+          .order = 4,
+          .drifts = {0.5 - z, z - 1.0 / 3, 2.0 / 3, z - 1.0 / 3, 0.5 - z},
+          .kicks = {1, -0.5, -0.5, 1}};
+}
+
+// His solution A: seven leapfrog steps of these lengths.
+Tableau yoshida_1990() {
+  const std::array w = {0.78451361047755726382, 0.23557321335935813368, -1.17767998417887100695};
+  Tableau tableau = {.name = "yoshida6",
+                     .order = 6,
+                     .drifts = {0},
+                     .kicks = {w[0], w[1], w[2], 1 - 2 * (w[0] + w[1] + w[2]), w[2], w[1], w[0]}};
+  for (const double kick : tableau.kicks) {
+    tableau.drifts.back() += kick / 2;
+    tableau.drifts.push_back(kick / 2);
+  }
+  return tableau;
+}
+
 }  // namespace
 
 std::span<const Tableau> tableaus() {
@@ -130,6 +165,11 @@ std::span<const Tableau> tableaus() {
       dormand_prince_1980(),
       tsitouras_2011(),
       fehlberg_1968(),
+      {.name = "symplectic-euler", .order = 1, .drifts = {1}, .kicks = {1}},
+      {.name = "verlet", .order = 2, .drifts = {0, 1}, .kicks = {0.5, 0.5}},
+      mclachlan_1995(),
+      mclachlan_1995_four_stages(),
+      yoshida_1990(),
   };
   return *all;
 }

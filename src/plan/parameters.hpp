@@ -4,6 +4,7 @@
 #include <optional>
 #include <separatrix/shape.hpp>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "ir/builder.hpp"
@@ -25,7 +26,9 @@ struct Binding {
   std::uint32_t of;
   int axis = 0;
 
-  friend auto operator<=>(const Binding&, const Binding&) = default;
+  friend bool operator<(const Binding& a, const Binding& b) {
+    return std::tie(a.kind, a.of, a.axis) < std::tie(b.kind, b.of, b.axis);
+  }
 };
 
 /// The value of any kind but Value.

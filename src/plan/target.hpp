@@ -17,6 +17,10 @@ struct Target {
   Kind kind = Kind::Scalar;
   /// For each team.
   std::size_t local_bytes = 32 << 10;
+  int largest_team = 1024;
+  int vector_bytes = 16;
+  /// Cores, or a GPU's multiprocessors.
+  int units = 1;
 };
 
 }  // namespace separatrix::plan

@@ -40,7 +40,7 @@ TEST_P(SparseMatrices, MultiplyWithEmptyRowsAndIntoNaNs) {
 }
 
 TEST_P(SparseMatrices, MalformedInputIsRefusedWithItsValues) {
-  const auto csr = [&](std::vector<int> starts, std::vector<int> columns) {
+  const auto csr = [&](const std::vector<int>& starts, const std::vector<int>& columns) {
     return [=, device = device()] {
       Matrix::from_csr(device, {2, 3}, starts, columns, std::vector<double>(2, 1));
     };

@@ -48,6 +48,7 @@ TEST(Tableaus, AreCheckedOnEveryTree) { EXPECT_EQ(trees_up_to(8, find_tableau("r
 
 TEST(Tableaus, HaveTheirStatedOrderAndNoMore) {
   for (const Tableau& tableau : tableaus()) {
+    if (tableau.is_symplectic()) continue;
     for (std::size_t stage = 0; stage < tableau.a.size(); ++stage) {
       EXPECT_NEAR(std::accumulate(tableau.a[stage].begin(), tableau.a[stage].end(), 0.0), tableau.c.at(stage),
                   rounding);
@@ -65,6 +66,7 @@ TEST(Tableaus, HaveTheirStatedOrderAndNoMore) {
 
 TEST(Tableaus, EstimateErrorsAtTheirStatedOrder) {
   for (const Tableau& tableau : tableaus()) {
+    if (tableau.is_symplectic()) continue;
     for (std::size_t estimate = 0; estimate < tableau.errors.size(); ++estimate) {
       int first_seen = 0;
       for (const Tree& tree : trees_up_to(tableau.order, tableau)) {
@@ -78,6 +80,7 @@ TEST(Tableaus, EstimateErrorsAtTheirStatedOrder) {
 
 TEST(Tableaus, InterpolateAtFourthOrder) {
   for (const Tableau& tableau : tableaus()) {
+    if (tableau.is_symplectic()) continue;
     for (std::size_t power = 1; power <= tableau.dense.size(); ++power) {
       for (const Tree& tree : trees_up_to(4, tableau)) {
         const double expected = tree.order == static_cast<int>(power) ? 1 / tree.density : 0;

@@ -30,6 +30,7 @@ struct Parts;
 
 template <class T>
 struct Parts<Expr<T>> {
+  using Real = T;
   static void append(Terms& terms, Expr<T> x) { terms.push_back(std::move(x).release()); }
   template <class Next>
   static Expr<T> make(Next& next) {

@@ -14,7 +14,9 @@ namespace {
 
 class CpuBackend : public device::HostBackend {
  public:
-  plan::Target target() const override { return {plan::Target::Kind::Vector}; }
+  plan::Target target() const override {
+    return {.kind = plan::Target::Kind::Vector, .vector_bytes = compiler_.vector_bytes()};
+  }
   std::string source(const ir::Graph& kernel) const override {
     return codegen::cpu_source(kernel, schedule(kernel));
   }

@@ -116,11 +116,9 @@ class OpenclBackend : public device::Backend {
     constexpr std::size_t usual_team = 256;
     constexpr std::size_t most_used = 48 << 10;
     const auto local_bytes = number<std::uint64_t>(api().device_info, device_, Property::LocalMemory);
-    const bool runs_teams =
-        is_gpu(device_) &&
-        number<std::size_t>(api().device_info, device_, Property::LargestGroupOnDevice) >= usual_team;
-    return {runs_teams ? plan::Target::Kind::Gpu : plan::Target::Kind::Scalar,
-            std::min<std::size_t>(local_bytes, most_used)};
+    const auto largest = number<std::size_t>(api().device_info, device_, Property::LargestGroupOnDevice);
+    return {is_gpu(device_) && largest >= usual_team ? plan::Target::Kind::Gpu : plan::Target::Kind::Scalar,
+            std::min<std::size_t>(local_bytes, most_used), static_cast<int>(largest)};
   }
 
   Owned from_binary(const std::string& binary) {

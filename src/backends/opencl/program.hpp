@@ -18,6 +18,7 @@ class Program : public device::Program, public device::UserProgram {
 
   void launch(const device::Launch& launch) override;
   void launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) override;
+  bool can_launch() const override { return group_ <= largest_group_; }
   std::size_t largest_block() const override { return largest_group_; }
 
  private:

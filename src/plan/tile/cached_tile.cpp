@@ -1,0 +1,197 @@
+// On a CPU a tile is a few arrays that stay in the cache. A team is some vectors in lockstep, and each phase
+// is one loop over the whole tile, in which a neighbour is a fixed distance away.
+#include <algorithm>
+#include <numeric>
+
+#include "ir/notation.hpp"
+#include "plan/tile/frame.hpp"
+
+namespace separatrix::plan {
+namespace {
+
+using namespace ir;
+
+/// Which of a tile's arrays holds each value. Arrays are reused as soon as they can be.
+struct Arrays {
+  Arrays(const Phases& phases, std::size_t fields) {
+    std::map<Id, std::size_t> live;
+    const auto take = [&](Type type) {
+      const auto spare = std::find_if(unused.begin(), unused.end(),
+                                      [&](std::size_t array) { return types[array] == stored_type(type); });
+      if (spare == unused.end()) return types.push_back(stored_type(type)), types.size() - 1;
+      const std::size_t array = *spare;
+      unused.erase(spare);
+      return array;
+    };
+    for (const auto& [input, id] : phases.held_inputs)
+      of_inputs[input] = live[id] = take(phases.function[id].type);
+    for (std::size_t number = 0; number < phases.list.size(); ++number) {
+      const Phase& phase = phases.list[number];
+      read_in.push_back(live);
+      // An array that this phase reads only at the cell itself may take the phase's results.
+      const auto release = [&](bool even_if_shifted) {
+        std::erase_if(live, [&](const auto& entry) {
+          const Node& node = phases.function[entry.first];
+          const auto shifts_it = [&](const auto& read) {
+            return read.second.held == entry.first && read.second.move != Triple{};
+          };
+          const bool stays =
+              (node.op == Op::Input && node.payload >= fields) || phases.is_read_after(number, entry.first) ||
+              (!even_if_shifted && std::any_of(phase.reads.begin(), phase.reads.end(), shifts_it));
+          if (!stays) unused.push_back(entry.second);
+          return !stays;
+        });
+      };
+      release(false);
+      written_in.emplace_back();
+      for (const Id id : phase.results) written_in.back().push_back(take(phases.function[id].type));
+      release(true);
+      for (std::size_t i = 0; i < phase.results.size(); ++i) live[phase.results[i]] = written_in.back()[i];
+    }
+  }
+
+  std::vector<Type> types;
+  std::vector<std::size_t> unused;
+  std::map<std::size_t, std::size_t> of_inputs;
+  std::vector<std::map<Id, std::size_t>> read_in;
+  std::vector<std::vector<std::size_t>> written_in;
+};
+
+class CachedTile {
+ public:
+  CachedTile(const TileFrame& frame, const Phases& phases, std::int64_t capacity, int team)
+      : frame_(frame),
+        kernel_(frame.kernel()),
+        phases_(phases),
+        arrays_(phases, frame.map().fields),
+        team_(team),
+        lane_(kernel_.index() - kernel_.index(Position::FirstInLockstep)) {
+    // Reads past a tile's ends land in a margin or in another array, and spoil only the halo. The gap keeps
+    // arrays from starting alike within their pages.
+    constexpr std::int64_t gap = 80;
+    const Value cells = frame.cells()[0] * frame.cells()[1] * frame.cells()[2];
+    runs_ = cells / team;
+    std::map<Type, std::int64_t> counts;
+    for (const Type type : arrays_.types)
+      starts_.push_back((cells + gap) * counts[type]++ + margin_for(capacity));
+    for (const auto& [type, count] : counts)
+      buffers_[type] = kernel_.local_buffer(
+          type, static_cast<std::size_t>(count * (capacity + gap) + 2 * margin_for(capacity)));
+  }
+
+  void write() const {
+    load();
+    Values carried = starts_;
+    for (const std::size_t array : arrays_.written_in.back()) carried.push_back(starts_[array]);
+    carried = kernel_.repeat(frame_.steps(), carried, [&](Value step, const Values& starts) {
+      for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) run_phase(phase, starts, step);
+      return starts_after_step(starts);
+    });
+    store(std::span(carried).subspan(starts_.size()));
+  }
+
+ private:
+  // The model takes a tile only if it is longer than its halo, so no read goes further than this.
+  static std::int64_t margin_for(std::int64_t capacity) { return (capacity + 63) / 64 * 64; }
+
+  Value get(std::size_t array, Value position, Type type) const {
+    return kernel_.apply(Op::Convert, {kernel_.load(buffers_.at(arrays_.types[array]), position)}, type);
+  }
+  void put(std::size_t array, Value position, Value value) const {
+    kernel_.store(buffers_.at(arrays_.types[array]), position,
+                  kernel_.apply(Op::Convert, {value}, arrays_.types[array]));
+  }
+
+  void for_each_row(const Place& counts, const std::function<void(Value, Value)>& body) const {
+    kernel_.for_each(counts[0],
+                     [&](Value plane) { kernel_.for_each(counts[1], [&](Value row) { body(plane, row); }); });
+  }
+  Value row_start(Value plane, Value row) const {
+    return (plane * frame_.cells()[1] + row) * frame_.cells()[2];
+  }
+
+  void load() const {
+    for_each_row(frame_.cells(), [&](Value plane, Value number) {
+      const TileFrame::Row row = frame_.row(plane, number);
+      kernel_.for_each(frame_.cells()[2] / team_, [&](Value run) {
+        const Value first = frame_.wrapped(row.start + run * team_, row.period);
+        const auto copy = [&](Value along) {
+          for (const auto& [input, array] : arrays_.of_inputs)
+            put(array, lane_ + (starts_[array] + row_start(plane, number) + run * team_),
+                frame_.load(phases_, input, row, along));
+        };
+        const Value is_contiguous = first + team_ <= row.period;
+        kernel_.when(is_contiguous, [&] { copy(lane_ + first); });
+        kernel_.when(!is_contiguous, [&] { copy(frame_.wrapped(lane_ + first, row.period)); });
+      });
+    });
+  }
+
+  void run_phase(std::size_t number, const Values& starts, Value step) const {
+    kernel_.for_each(runs_, [&](Value run) {
+      const Value cell = lane_ + run * team_;
+      const auto read = [&](const Read& wanted) {
+        const std::size_t array = arrays_.read_in[number].at(wanted.held);
+        const Value distance =
+            row_start(like(run, wanted.move[0]), like(run, wanted.move[1])) + wanted.move[2];
+        return get(array, cell + (starts[array] + distance), phases_.function[wanted.held].type);
+      };
+      const Values results = phases_.emit(kernel_, phases_.list[number], read, [&](std::size_t input) {
+        return frame_.uniform_input(phases_, input, step);
+      });
+      for (std::size_t i = 0; const std::size_t array : arrays_.written_in[number])
+        put(array, cell + starts[array], results[i++]);
+    });
+  }
+
+  // The arrays change places, so that each field is where the next step looks for it. The outputs' places
+  // follow.
+  Values starts_after_step(const Values& starts) const {
+    std::vector<std::size_t> order(starts_.size());
+    std::iota(order.begin(), order.end(), 0);
+    for (const auto& [input, array] : arrays_.of_inputs) {
+      if (input < frame_.map().fields)
+        std::iter_swap(order.begin() + static_cast<std::ptrdiff_t>(array),
+                       std::find(order.begin(), order.end(), arrays_.written_in.back()[input]));
+    }
+    order.insert(order.end(), arrays_.written_in.back().begin(), arrays_.written_in.back().end());
+    Values next;
+    for (const std::size_t array : order) next.push_back(starts[array]);
+    return next;
+  }
+
+  void store(std::span<const Value> output_starts) const {
+    const Place& halo = frame_.halo();
+    for_each_row(frame_.owned(), [&](Value plane, Value row) {
+      kernel_.for_each((frame_.owned()[2] + (team_ - 1)) / team_, [&](Value run) {
+        const Place cell = {halo[0] + plane, halo[1] + row, lane_ + (halo[2] + run * team_)};
+        Values outputs;
+        for (const std::size_t array : arrays_.written_in.back())
+          outputs.push_back(get(array,
+                                cell[2] + (output_starts[outputs.size()] + row_start(cell[0], cell[1])),
+                                arrays_.types[array]));
+        frame_.store(cell, lane_ + run * team_ < frame_.owned()[2], [&] { return outputs; });
+      });
+    });
+  }
+
+  const TileFrame& frame_;
+  Builder& kernel_;
+  const Phases& phases_;
+  Arrays arrays_;
+  int team_;
+  Value lane_;
+  Value runs_;
+  Values starts_;
+  std::map<Type, BufferId> buffers_;
+};
+
+}  // namespace
+
+void write_cached_tile(const TileFrame& frame, const Stencil& stencil, int team) {
+  frame.kernel().set_pace({.team = team});
+  frame.for_each_form(
+      [&](const Phases& phases) { CachedTile(frame, phases, cpu_tile_capacity(stencil), team).write(); });
+}
+
+}  // namespace separatrix::plan

@@ -1,0 +1,124 @@
+#include "plan/tile/frame.hpp"
+
+#include "ir/notation.hpp"
+
+namespace separatrix::plan {
+
+using namespace ir;
+
+TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& stencil, const Tiling& tiling,
+                     Type integer)
+    : parameters_(parameters), map_(map), stencil_(stencil), integer_(integer) {
+  const Grid& grid = stencil.grid;
+  for (const Id output : map.graph.function.outputs)
+    kernel().buffer(stored_type(map.graph.function[output].type), true);
+  steps_ = kernel().input(Type::I32);
+  first_step_ = kernel().input(Type::I64);
+  size_ = known(grid.size);
+  Value rest = cast(kernel().index(Position::Team), Type::U32);
+  std::int64_t span = 0;
+  for (std::size_t axis = last_axis + 1; axis-- > 0;) {
+    const std::int64_t extent = grid.extents.at(axis);
+    const std::int64_t useful =
+        tiling.cells.at(axis) - tiling.depth * (stencil.before.at(axis) + stencil.after.at(axis));
+    const std::int64_t count = (extent + useful - 1) / useful;
+    tile_count_ *= count;
+    span += tiling.cells.at(axis) * grid.stride(axis);
+    is_larger_than_grid_ =
+        is_larger_than_grid_ || (grid.is_wound ? span > grid.size : tiling.cells.at(axis) > extent);
+    if (extent == 1 && tiling.cells.at(axis) == 1) {
+      extents_.at(axis) = cells_.at(axis) = owned_.at(axis) = kernel().constant(integer, 1);
+      halo_.at(axis) = origin_.at(axis) = kernel().constant(integer, 0);
+      continue;
+    }
+    extents_.at(axis) = known(extent);
+    cells_.at(axis) = volume(tiling.block) > 0 ? kernel().constant(integer, tiling.cells.at(axis))
+                                               : known(tiling.cells.at(axis));
+    halo_.at(axis) = known(tiling.depth * stencil.before.at(axis));
+    const Value tiles = cast(known(count), Type::U32);
+    const bool is_outermost = axis == 0 || grid.stride(axis - 1) == volume(grid.extents);
+    const Value quotient = is_outermost ? like(rest, 0) : rest / tiles;
+    const Value number = std::exchange(rest, quotient) - quotient * tiles;
+    // The tiles at both ends may be slower, so they go first.
+    const Value width = known(useful);
+    const Value first = cast(select(number == 0, tiles, number) - 1, integer) * width;
+    origin_.at(axis) = first - halo_.at(axis);
+    owned_.at(axis) = at_most(extents_.at(axis) - first, width);
+  }
+}
+
+Value TileFrame::known(std::int64_t value) {
+  geometry_.push_back(encode(integer_, value));
+  return kernel().input(integer_);
+}
+
+void TileFrame::for_each_form(const std::function<void(const Phases&)>& write) const {
+  if (!stencil_.at_edges) return write(stencil_.interior);
+  Value passes_an_edge = kernel().constant(Type::Bool, false);
+  for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+    if (stencil_.has_edges.at(axis))
+      passes_an_edge =
+          passes_an_edge | (origin_.at(axis) < 0) | (origin_.at(axis) + cells_.at(axis) > extents_.at(axis));
+  }
+  kernel().when(!passes_an_edge, [&] { write(stencil_.interior); });
+  kernel().when(passes_an_edge, [&] { write(*stencil_.at_edges); });
+}
+
+Value TileFrame::wrapped(Value place, Value period) const {
+  if (is_larger_than_grid_) place = place - place / period * period;
+  return select(place < 0, place + period, select(place >= period, place - period, place));
+}
+
+TileFrame::Row TileFrame::row(Value plane, Value row) const {
+  const Place at = {origin_[0] + plane, origin_[1] + row, origin_[last_axis]};
+  if (stencil_.grid.is_wound)
+    return {like(row, 0), wrapped((at[0] * extents_[1] + at[1]) * extents_[2] + at[2], size_), size_, at};
+  const Place real = {wrapped(at[0], extents_[0]), wrapped(at[1], extents_[1]), wrapped(at[2], extents_[2])};
+  return {(real[0] * extents_[1] + real[1]) * extents_[2], real[2], extents_[2], real};
+}
+
+Value TileFrame::load(const Phases& phases, std::size_t input, const Row& row, Value along) const {
+  const std::vector<Source>& sources = map_.graph.sources;
+  if (input >= sources.size())
+    return cast(input - sources.size() == last_axis ? along : row.coordinates.at(input - sources.size()),
+                Type::I32);
+  Value position = row.base + along;
+  if (integer_ != Type::I64) position = cast(position, Type::I64);
+  if (sources[input].kind == Source::Kind::Index) return position;
+  const auto slot = static_cast<Slot>(input);
+  return parameters_.load(slot, phases.function.inputs[input],
+                          sources[input].detail != 0 ? parameters_.start(slot) + position : position);
+}
+
+Value TileFrame::uniform_input(const Phases& phases, std::size_t input, Value step) const {
+  const std::size_t of_the_map = map_.graph.sources.size();
+  if (input == map_.fields) return first_step_ + cast(step, Type::I64);
+  if (input >= of_the_map) return cast(extents_.at(input - of_the_map - 3), Type::I32);
+  return parameters_.input({Binding::Kind::Value, static_cast<Slot>(input)}, phases.function.inputs[input]);
+}
+
+void TileFrame::store(const Place& cell, Value is_owned, const std::function<Values()>& outputs) const {
+  Value position =
+      ((origin_[0] + cell[0]) * extents_[1] + origin_[1] + cell[1]) * extents_[2] + origin_[2] + cell[2];
+  if (stencil_.grid.is_wound) is_owned = is_owned & (position < size_);
+  if (integer_ != Type::I64) position = cast(position, Type::I64);
+  kernel().when(is_owned, [&] {
+    for (BufferId buffer = 0; const Value value : outputs())
+      kernel().store(buffer++, position, kernel().apply(Op::Convert, {value}, stored_type(value.type())));
+  });
+}
+
+TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling,
+                       const Target& target) {
+  const bool is_gpu = target.kind == Target::Kind::Gpu;
+  const Triple& cells = tiling.cells;
+  Builder kernel(is_gpu ? fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]) : "tiles");
+  Parameters parameters(kernel);
+  const TileFrame frame(parameters, map, stencil, tiling, is_gpu ? Type::I32 : Type::I64);
+  is_gpu ? write_register_tile(frame, stencil, tiling, target)
+         : write_cached_tile(frame, stencil, cpu_team(map, target));
+  const std::int64_t indices = frame.tile_count() * kernel.graph().pace.team;
+  return {kernel.finish(), parameters.bindings(), frame.geometry(), indices};
+}
+
+}  // namespace separatrix::plan

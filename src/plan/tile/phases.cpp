@@ -1,0 +1,157 @@
+#include "plan/tile/phases.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/rewrite.hpp"
+
+namespace separatrix::plan {
+namespace {
+
+using namespace ir;
+
+Read read_by(const Graph& function, Id id) {
+  Read read = {id};
+  for (; function[read.held].op == Op::Shift; read.held = function[read.held].slots[0]) {
+    const Node& shift = function[read.held];
+    read.move.at(Crossing::from_payload(shift.payload).axis) +=
+        from_bits<std::int64_t>(function[shift.slots[1]].payload);
+  }
+  return read;
+}
+
+/// How many phases come before a value, and how far from its cell they have read.
+struct Depth {
+  std::size_t phase = 0;
+  Triple before = {};
+  Triple after = {};
+};
+
+class Splitter {
+ public:
+  Splitter(Phases& phases, const std::vector<bool>& varying_inputs, std::size_t fields)
+      : phases_(phases),
+        function_(phases.function),
+        fields_(fields),
+        is_worth_holding_(function_.nodes.size()) {
+    std::vector<bool> varies(function_.nodes.size());
+    std::vector<bool> changes(function_.nodes.size());
+    for (Id id = 0; id < function_.nodes.size(); ++id) {
+      const Node& node = function_[id];
+      varies[id] = node.op == Op::Input ? varying_inputs[node.payload] : node.op == Op::Carry;
+      changes[id] = node.op == Op::Input ? node.payload < fields : node.op == Op::Carry;
+      for (const Id operand : node.operands())
+        varies[id] = varies[id] || varies[operand], changes[id] = changes[id] || changes[operand];
+      // Tests of coordinates are quicker to make again.
+      is_worth_holding_[id] = varies[id] && node.region == root_region &&
+                              (changes[id] || is_float(node.type) || node.op == Op::Input);
+      if (node.op == Op::Shift) subjects_.insert(read_by(function_, id).held);
+      if (varies[id] && node.op != Op::Shift) phases.work += describe(node.op).cost;
+    }
+  }
+
+  void split() {
+    for (const Id subject : subjects_) depths_[subject] = depth_of(std::array{subject});
+    const Depth whole = depth_of(function_.outputs);
+    phases_.before = whole.before;
+    phases_.after = whole.after;
+    phases_.list.resize(whole.phase + 1);
+    for (const Id subject : subjects_) {
+      if (function_[subject].op != Op::Input) phases_.list[depths_[subject].phase].results.push_back(subject);
+    }
+    phases_.list.back().results = function_.outputs;
+    for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) find_reads(phase);
+    measure_held();
+  }
+
+ private:
+  Depth depth_of(std::span<const Id> roots) const {
+    Depth depth;
+    for (const Id id :
+         cone_of(function_, roots, [&](Id other) { return function_[other].op == Op::Shift; })) {
+      if (function_[id].op != Op::Shift) continue;
+      const Read read = read_by(function_, id);
+      const Depth& subject = depths_.at(read.held);
+      depth.phase = std::max(depth.phase, function_[read.held].op == Op::Input ? 0 : subject.phase + 1);
+      for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+        depth.before.at(axis) = std::max(depth.before.at(axis), subject.before.at(axis) - read.move.at(axis));
+        depth.after.at(axis) = std::max(depth.after.at(axis), subject.after.at(axis) + read.move.at(axis));
+      }
+    }
+    return depth;
+  }
+
+  // What an earlier phase computed on its way becomes one of that phase's results.
+  void find_reads(std::size_t number) {
+    Phase& phase = phases_.list[number];
+    const auto is_read = [&](Id id) {
+      return function_[id].op == Op::Shift ||
+             (is_worth_holding_[id] && (function_[id].op == Op::Input || computed_in_.contains(id)));
+    };
+    for (const Id id : cone_of(function_, phase.results, is_read)) {
+      if (!is_read(id)) {
+        if (is_worth_holding_[id]) computed_in_[id] = number;
+        continue;
+      }
+      const Read& read = phase.reads[id] = read_by(function_, id);
+      if (function_[read.held].op == Op::Input) {
+        phases_.held_inputs[function_[read.held].payload] = read.held;
+      } else if (function_[id].op != Op::Shift) {
+        std::vector<Id>& results = phases_.list[computed_in_[id]].results;
+        if (std::count(results.begin(), results.end(), id) == 0) results.push_back(id);
+      }
+    }
+  }
+
+  void measure_held() {
+    std::set<Id> held;
+    for (const auto& [position, id] : phases_.held_inputs) held.insert(id);
+    const auto is_parameter = [&](Id id) {
+      return function_[id].op == Op::Input && function_[id].payload >= fields_;
+    };
+    for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) {
+      std::erase_if(held, [&](Id id) { return !is_parameter(id) && !phases_.is_read_after(phase, id); });
+      held.insert(phases_.list[phase].results.begin(), phases_.list[phase].results.end());
+      std::size_t bytes = 0;
+      for (const Id id : held) bytes += std::max<std::size_t>(size_of(function_[id].type), 4);
+      phases_.held_bytes = std::max(phases_.held_bytes, bytes);
+    }
+  }
+
+  Phases& phases_;
+  const Graph& function_;
+  std::size_t fields_;
+  std::vector<bool> is_worth_holding_;
+  std::set<Id> subjects_;
+  std::map<Id, Depth> depths_;
+  std::map<Id, std::size_t> computed_in_;
+};
+
+}  // namespace
+
+Values Phases::emit(Builder& kernel, const Phase& phase, const std::function<Value(const Read&)>& read,
+                    const std::function<Value(std::size_t)>& uniform_input) const {
+  const Boundary boundary = {[&](Id id) { return phase.reads.contains(id) || function[id].op == Op::Input; },
+                             [&](Id id) {
+                               return phase.reads.contains(id) ? read(phase.reads.at(id))
+                                                               : uniform_input(function[id].payload);
+                             }};
+  return inline_cone(kernel, function, phase.results, boundary, copy_node);
+}
+
+bool Phases::is_read_after(std::size_t phase, Id held) const {
+  for (std::size_t later = phase + 1; later < list.size(); ++later) {
+    for (const auto& [id, read] : list[later].reads) {
+      if (read.held == held) return true;
+    }
+  }
+  return false;
+}
+
+Phases split_into_phases(Graph function, const std::vector<bool>& varying_inputs, std::size_t fields) {
+  Phases phases = {std::move(function)};
+  Splitter(phases, varying_inputs, fields).split();
+  return phases;
+}
+
+}  // namespace separatrix::plan

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/parameters.hpp"
+#include "plan/target.hpp"
+#include "plan/tile/stencil.hpp"
+
+// A team loads a tile, takes it through several steps, and stores the part that is still right: all but a
+// halo, which grows with each step.
+namespace separatrix::plan {
+
+struct Tiling {
+  /// With its halo.
+  Triple cells;
+  /// On a GPU, the cells that each thread keeps in registers. On a CPU a tile lies in cached memory.
+  Triple block = {};
+  /// The most steps in one launch.
+  std::int64_t depth = 1;
+  /// How many teams a GPU's unit should have registers for.
+  int resident_teams = 0;
+  /// The model's time for one step, counted in additions on one of the device's units.
+  double cost = 0;
+};
+
+/// Every tiling that fits the device, the quickest first. There are none if a kernel for each stage would
+/// beat them all, unless `includes_slow`.
+std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, const Target& target,
+                                 bool includes_slow = false);
+
+/// Its first buffers receive the map's outputs. Its first inputs are the count of steps, the number of the
+/// first step, and then `geometry`.
+struct TileKernel {
+  ir::Graph kernel;
+  Bindings bindings;
+  std::vector<ir::Bits> geometry;
+  std::int64_t indices;
+};
+
+TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling,
+                       const Target& target);
+
+/// How many cells each of a CPU tile's arrays has room for.
+std::int64_t cpu_tile_capacity(const Stencil& stencil);
+int cpu_team(const StepMap& map, const Target& target);
+
+/// The local memory in which a GPU's threads would pass one phase's values to each other.
+std::size_t exchange_bytes(const Phases& phases, const Tiling& tiling);
+
+}  // namespace separatrix::plan

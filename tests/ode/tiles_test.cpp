@@ -1,0 +1,142 @@
+// Tiles must give the bits of a kernel for each stage, and of the interpreter.
+#include <random>
+
+#include "support/devices.hpp"
+
+namespace separatrix::test {
+namespace {
+
+using Pair = MultiArray<double, 2>;
+using Tilings = std::vector<plan::Tiling>;
+
+class WithTiles : public OnEveryDevice {
+ protected:
+  /// Runs `work` in tiles, whatever the cost model would say. `choice` picks among those that fit.
+  template <class Work>
+  auto tiled(std::size_t choice, Work work) const {
+    bool had_tiles = false;
+    context().choose_tiling = [&](const Tilings& all) {
+      had_tiles = !all.empty();
+      return had_tiles ? std::optional(all[choice % all.size()]) : std::nullopt;
+    };
+    auto result = work(device());
+    context().choose_tiling = nullptr;
+    EXPECT_TRUE(had_tiles);
+    return result;
+  }
+
+  template <class Work>
+  auto by_stages(Work work) const {
+    context().choose_tiling = [](const Tilings&) { return std::nullopt; };
+    auto result = work(device());
+    context().choose_tiling = nullptr;
+    return result;
+  }
+};
+
+class Tiles : public WithTiles {};
+INSTANTIATE_TEST_SUITE_P(, Tiles, testing::Values("cpu", "gpu_stand_in", "opencl:gpu", "cuda"),
+                         device_test_name);
+
+Array<double> noise(const Device& device, const Shape& shape, int seed) {
+  std::vector<double> host(shape.size());
+  std::generate(host.begin(), host.end(), [random = std::minstd_rand(seed + 1)]() mutable {
+    return static_cast<double>(random()) * 0x1p-31 - 0.5;
+  });
+  return reshape(Array<double>(device, host), shape);
+}
+
+std::vector<double> random_stencil_run(const Device& device, std::uint64_t seed, const Shape& shape) {
+  std::mt19937_64 random(seed);
+  const auto moved = [&](const Expr<double>& field) {
+    const auto distance = [&] { return static_cast<int>(random() % 3) - 1; };
+    const Edge edge = std::array{clamped, periodic, mirrored, constant(0.25)}.at(random() % 4);
+    const std::array d = {distance(), distance(), distance()};
+    return shift(field,
+                 shape.rank() == 1   ? Offset(d[0] + d[1] + d[2])
+                 : shape.rank() == 2 ? Offset(d[0], d[1])
+                                     : Offset(d[0], d[1], d[2]),
+                 edge);
+  };
+  const Array<double> weight = noise(device, shape, 2);
+  const auto system = [&](const auto& x, auto& dxdt, const auto& t) {
+    const std::array near = {moved(x[0]), moved(x[1]), moved(x[0] * weight), moved(x[1])};
+    dxdt = {near[0] * near[1] - x[0] + t, near[2] / (2 + near[3] * near[3]) + weight * x[0]};
+  };
+  const Pair start = {noise(device, shape, 0), noise(device, shape, 1)};
+  const Pair end =
+      solve(system, start,
+            {.to = 0.65, .method = shape.rank() == 3 || seed % 2 == 0 ? midpoint : rk4, .dt = 0.1})
+          .x;
+  return values(end[0] + 3 * end[1]);
+}
+
+TEST_P(Tiles, AgreeOnRandomStencils) {
+  const std::vector<Shape> shapes = {1, 2, 1021, 3001, {1, 2}, {131, 67}, {2, 257}, {19, 3, 37}};
+  for (std::size_t seed = 0; seed < shapes.size(); seed += GetParam() == "gpu_stand_in" ? 3 : 1) {
+    const auto run = [&](const Device& where) { return random_stencil_run(where, seed, shapes[seed]); };
+    const std::vector<double> expected = run(Device("reference"));
+    EXPECT_TRUE(same_bits(tiled(seed, run), expected)) << "seed " << seed;
+    if (seed == 6) {
+      EXPECT_TRUE(same_bits(by_stages(run), expected));
+    }
+  }
+}
+
+TEST_P(Tiles, AgreeOnEitherSideOfATile) {
+  const auto spread = [](auto& x, auto step) {
+    x = (shift(x, -1, mirrored) + 2 * shift(x, 2, periodic) + step) % 1009;
+  };
+  for (const std::size_t size : {399, 400, 401, 799, 800, 801, 1601}) {
+    const auto run = [&](const Device& where) {
+      Array<int> x(where, noise(where, size, 0).to_vector());
+      x += indices(where, size);
+      iterate(60, spread, x);
+      return x.to_vector();
+    };
+    // Such a tile stores 400 cells.
+    context().choose_tiling = [](const Tilings& all) {
+      plan::Tiling tiling = {{1, 1, 448}, {}, 16};
+      if (all[0].block != plan::Triple{}) tiling = {{1, 1, 512}, {1, 1, 4}, 37};
+      return tiling;
+    };
+    const std::vector<int> result = run(device());
+    context().choose_tiling = nullptr;
+    EXPECT_TRUE(same_bits(result, run(Device("reference")))) << size;
+  }
+}
+
+TEST_P(Tiles, WindAMatrixOfDiagonalsIntoAGrid) {
+  for (const std::vector<std::int64_t>& offsets : {std::vector<std::int64_t>{1, 71, 72}, {1, 11, 132}}) {
+    constexpr std::int64_t size = 5003;
+    std::vector<Triplet> entries;
+    for (std::int64_t i = 0; i < size; ++i) {
+      for (const std::int64_t offset : offsets) {
+        entries.push_back({i, (i + offset) % size, 0.1});
+        if (i >= offset) entries.push_back({i, i - offset, std::sin(i)});
+      }
+    }
+    const auto run = [&](const Device& where) {
+      const auto a = SparseMatrix<double>::from_triplets(where, {size, size}, entries);
+      const auto force = [&](const auto& q, auto& dp) { dp = a * q - q * q * q; };
+      return solve_hamiltonian(force, noise(where, size, 0), noise(where, size, 1),
+                               {.to = 0.5, .method = verlet, .dt = 0.1})
+          .p.to_vector();
+    };
+    EXPECT_TRUE(same_bits(tiled(0, run), run(Device("reference")))) << offsets.back();
+  }
+}
+
+TEST_P(Tiles, ComputeShiftedCopiesOnceAndTakeAdaptiveSteps) {
+  const auto run = [&](const Device& where) {
+    const Array<double> coupling = reshape(Array<double>(where, {0.5, 1, 2}), {3, 1});
+    const auto chains = [&](const auto& x, auto& dxdt, const auto&) {
+      dxdt = broadcast(coupling, {3, 1500}) * (1 / (2 + shift(x, 1) - x) - 1 / (2 + x - shift(x, -1)));
+    };
+    return separatrix::solve(chains, noise(where, {3, 1500}, 0), {.to = 0.5, .rtol = 1e-4}).x.to_vector();
+  };
+  EXPECT_TRUE(same_bits(tiled(0, run), run(Device("reference"))));
+}
+
+}  // namespace
+}  // namespace separatrix::test
