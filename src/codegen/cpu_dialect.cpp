@@ -52,6 +52,7 @@ class VectorPrinter : public Printer {
     return fmt::format("splat_{}({})", helper(id), name(id, 0));
   }
 
+  bool has_vectors() const override { return true; }
   int copies(Id id) const override { return varies(id) ? schedule_.copies : 1; }
 
   std::string type_name(Id id) const override {

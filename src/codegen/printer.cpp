@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 namespace separatrix::codegen {
 namespace {
@@ -157,9 +158,17 @@ void Printer::leave_unless(RegionId loop) {
 std::string Printer::updated(Id /*carry*/, std::string next, int /*copy*/) const { return next; }
 
 void Printer::print_body(RegionId region) {
-  for (const Id id : graph_.regions[region].body) {
+  const std::vector<Id>& body = graph_.regions[region].body;
+  const auto is_branch = [&](Id id) { return graph_[id].op == Op::Control && !graph_.region_run_by(graph_[id]).is_loop && !graph_.region_run_by(graph_[id]).carries.empty(); };
+  for (auto next = body.begin(); next != body.end();) {
+    if (const auto end = std::find_if_not(next, body.end(), is_branch); end - next > 1 && !has_vectors()) {
+      print_branches({std::exchange(next, end), end});
+      continue;
+    }
+    const Id id = *next++;
     const Node& node = graph_[id];
     if (node.op == Op::Control) {
+      declare_carries(graph_.region_run_by(node));
       print_region(static_cast<RegionId>(node.payload));
     } else if (node.op == Op::While) {
       leave_unless(region);
@@ -172,14 +181,31 @@ void Printer::print_body(RegionId region) {
   }
 }
 
-void Printer::print_region(RegionId id) {
-  const Region& region = graph_.regions[id];
+// Under one test, so that a compiler does not move each one's usual value down to it, and so apart from the others.
+void Printer::print_branches(std::span<const Id> controls) {
+  std::vector<std::string> conditions;
+  for (const Id control : controls) {
+    declare_carries(graph_.region_run_by(graph_[control]));
+    conditions.push_back(name(graph_.region_run_by(graph_[control]).condition, 0));
+  }
+  line("if ({}) {{", fmt::join(conditions, " | "));
+  ++indent_;
+  for (const Id control : controls) print_region(static_cast<RegionId>(graph_[control].payload));
+  --indent_;
+  line("}}");
+}
+
+void Printer::declare_carries(const Region& region) {
   for (const Id carry : region.carries) {
     for (int copy = 0; copy < copies(carry); ++copy) {
       line("{} {} = {};", type_name(carry), name(carry, copy),
            operand_for(carry, graph_[carry].slots[0], copy));
     }
   }
+}
+
+void Printer::print_region(RegionId id) {
+  const Region& region = graph_.regions[id];
   open_region(id);
   ++indent_;
   print_body(id);

@@ -23,6 +23,7 @@ class Printer {
   std::string statements(int indent);
 
  protected:
+  virtual bool has_vectors() const { return false; }
   /// A value is held in one variable, or in several if a subclass spreads it over vectors.
   virtual int copies(ir::Id /*id*/) const { return 1; }
   virtual std::string type_name(ir::Id id) const;
@@ -53,6 +54,8 @@ class Printer {
 
  private:
   void print_body(ir::RegionId region);
+  void print_branches(std::span<const ir::Id> controls);
+  void declare_carries(const ir::Region& region);
   void print_region(ir::RegionId id);
   void print_updates(const ir::Region& region);
 

@@ -19,4 +19,7 @@ Graph expand_composites(const Graph& graph);
 /// Folds constants and applies identities that hold bit for bit, NaN payloads aside.
 Graph simplify(const Graph& graph);
 
+/// Moves independent work ahead of short branches. A compiler cannot overlap what a branch stands between.
+Graph postpone_branches(Graph graph);
+
 }  // namespace separatrix::ir

@@ -38,7 +38,8 @@ Graph remove_dead_code(const Graph& kernel) { return rewrite(kernel); }
 Graph lower(const Graph& kernel) {
   Graph graph = spill_inputs(kernel);
   for (const auto pass : {expand_composites, simplify, remove_dead_code}) graph = pass(graph);
-  return graph;
+  // A team's thread has several cells to overlap, and its schedule has left it the registers.
+  return graph.pace.team > 1 ? postpone_branches(std::move(graph)) : graph;
 }
 
 }  // namespace separatrix::plan

@@ -123,18 +123,16 @@ TEST(Symplectic, EachMethodReachesItsOrderAloneAndInAnEnsemble) {
   const auto force = [](const auto& q, auto& dp, const auto& t) { dp = -q / sqrt(1 + pow(cos(t), 2)); };
   for (const Method& method : {symplectic_euler, verlet, sb3a, sb3a_m4, yoshida6}) {
     const auto error = [&](double dt) {
-      const Array<double> q =
-          solve_hamiltonian(std::pair(velocity, force), full(device, 1, 0), full(device, 1, std::asinh(1)),
-                            {.to = 1, .method = method, .dt = dt})
-              .q;
+      const auto end = solve_hamiltonian(std::pair(velocity, force), full(device, 1, 0), full(device, 1, std::asinh(1)),
+                            {.to = 1, .method = method, .dt = dt});
       const auto system = [&](const auto& x, auto& dxdt, const auto& t) {
         velocity(x[1], dxdt[0]), force(x[0], dxdt[1], t);
       };
       EXPECT_EQ(only(solve_ensemble(system, {0, std::asinh(1)},
                                     {.to = 1, .method = method, .dt = dt, .device = device})
                          .x[0]),
-                only(q));
-      return std::abs(only(q) - std::sin(1));
+                only(end.q));
+      return std::hypot(only(end.q) - std::sin(1), only(end.p) - std::asinh(std::cos(1)));
     };
     EXPECT_NEAR(std::log2(error(1.0 / 16) / error(1.0 / 32)), method.order(), 0.2) << method.name();
   }

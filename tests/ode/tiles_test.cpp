@@ -131,7 +131,8 @@ TEST_P(Tiles, ComputeShiftedCopiesOnceAndTakeAdaptiveSteps) {
   const auto run = [&](const Device& where) {
     const Array<double> coupling = reshape(Array<double>(where, {0.5, 1, 2}), {3, 1});
     const auto chains = [&](const auto& x, auto& dxdt, const auto&) {
-      dxdt = broadcast(coupling, {3, 1500}) * (1 / (2 + shift(x, 1) - x) - 1 / (2 + x - shift(x, -1)));
+      const auto flux = [](const auto& gap) { return gap / (1 + gap * gap); };
+      dxdt = broadcast(coupling, {3, 1500}) * (flux(shift(x, 1) - x) - flux(x - shift(x, -1)));
     };
     return separatrix::solve(chains, noise(where, {3, 1500}, 0), {.to = 0.5, .rtol = 1e-4}).x.to_vector();
   };

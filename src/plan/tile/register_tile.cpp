@@ -65,8 +65,6 @@ struct Traffic {
   }
 };
 
-std::int64_t team_of(const Tiling& tiling) { return volume(tiling.cells) / volume(tiling.block); }
-
 class RegisterTile {
  public:
   RegisterTile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling, const Target& target)

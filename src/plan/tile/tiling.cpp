@@ -42,6 +42,7 @@ const std::array<std::vector<Layout>, 3> gpu_layouts = {{
 }};
 
 constexpr std::int64_t longest_kernel = 20'000;
+constexpr std::int64_t registers_in_unit = 65536;
 
 class Model {
  public:
@@ -120,16 +121,16 @@ class Model {
   double bytes_out_ = 0;
 };
 
+std::int64_t registers_needed(const Phases& phases, const Tiling& tiling) {
+  constexpr std::int64_t for_arithmetic = 16;
+  return volume(tiling.block) * static_cast<std::int64_t>(phases.held_bytes) / 4 + for_arithmetic;
+}
+
 bool fits_gpu(const Phases& phases, const Tiling& tiling, const Target& target) {
-  constexpr std::int64_t registers_in_unit = 65536;
-  constexpr std::int64_t for_arithmetic = 24;
-  const std::int64_t threads = volume(tiling.cells) / volume(tiling.block);
-  const std::int64_t registers =
-      volume(tiling.block) * static_cast<std::int64_t>(phases.held_bytes + 8) / 4 + for_arithmetic;
-  return threads <= target.largest_team &&
-         registers <= std::min<std::int64_t>(registers_in_unit / threads, 200) &&
-         exchange_bytes(phases, tiling) <= target.local_bytes &&
-         volume(tiling.block) * phases.work <= longest_kernel;
+  constexpr std::int64_t most_for_a_thread = 180;
+  const std::int64_t threads = team_of(tiling);
+  return threads <= target.largest_team && registers_needed(phases, tiling) <= std::min(registers_in_unit / threads, most_for_a_thread) &&
+         exchange_bytes(phases, tiling) <= target.local_bytes && volume(tiling.block) * phases.work <= longest_kernel;
 }
 
 void consider_cpu_tiles(const Model& model, const Stencil& stencil, std::int64_t team,
@@ -164,7 +165,9 @@ std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, con
   const Model model(map, stencil, target);
   if (target.kind == Target::Kind::Vector) consider_cpu_tiles(model, stencil, cpu_team(map, target), list);
   for (const Layout& layout : gpu_layouts.at(static_cast<std::size_t>(model.axes() - 1))) {
-    const Tiling tiling = {layout.cells, layout.block};
+    Tiling tiling = {layout.cells, layout.block};
+    // One team loads while another computes.
+    tiling.resident_teams = registers_needed(stencil.interior, tiling) * team_of(tiling) * 2 <= registers_in_unit ? 2 : 1;
     if (target.kind == Target::Kind::Gpu && fits_gpu(stencil.interior, tiling, target) &&
         (!stencil.at_edges || exchange_bytes(*stencil.at_edges, tiling) <= target.local_bytes))
       model.consider(tiling, list);

@@ -23,6 +23,8 @@ struct Tiling {
   double cost = 0;
 };
 
+inline std::int64_t team_of(const Tiling& on_gpu) { return volume(on_gpu.cells) / volume(on_gpu.block); }
+
 /// Every tiling that fits the device, the quickest first. There are none if a kernel for each stage would
 /// beat them all, unless `includes_slow`.
 std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, const Target& target,
