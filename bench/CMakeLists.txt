@@ -48,4 +48,5 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS *.cu)
 add_library(gpu_baselines STATIC ${cuda_sources})
 target_compile_options(gpu_baselines PRIVATE --extended-lambda)
 target_link_libraries(gpu_baselines PRIVATE Boost::headers CUDA::cusparse)
-add_comparisons(gpu_baselines compare_ensembles_gpu compare_coupled_gpu compare_algorithms_gpu compare_odeint_gpu)
+add_comparisons(gpu_baselines compare_ensembles_gpu compare_coupled_gpu compare_stencils_gpu
+                compare_algorithms_gpu compare_odeint_gpu)

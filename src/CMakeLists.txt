@@ -9,6 +9,14 @@ target_link_libraries(separatrix PRIVATE fmt::fmt OpenMP::OpenMP_CXX Threads::Th
 target_compile_options(separatrix PRIVATE -ffp-contract=off)
 set_target_properties(separatrix PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
+# Most of the time to compile or lint a file goes on the same headers, so each folder is one unit.
+set_target_properties(separatrix PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source ${library_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 # For our own program and tests, which also see the private headers.
 add_library(separatrix_internals INTERFACE)
 target_include_directories(separatrix_internals INTERFACE .)

@@ -119,9 +119,18 @@ SEPARATRIX_WHOLE(sum)
 SEPARATRIX_WHOLE(min)
 SEPARATRIX_WHOLE(max)
 SEPARATRIX_WHOLE(norm1)
-SEPARATRIX_WHOLE(norm2)
 SEPARATRIX_WHOLE(norm_inf)
 #undef SEPARATRIX_WHOLE
+
+template <detail::Recorded X>
+auto norm2(const X& x) {
+  using T = detail::CommonFloat<X>;
+  using Limits = std::numeric_limits<T>;
+  const Expr<T> values = cast<T>(x);
+  const T squares = detail::fetch(dot(values, values, every_axis));
+  const bool is_in_range = squares >= Limits::min() / Limits::epsilon() && squares <= Limits::max();
+  return is_in_range ? std::sqrt(squares) : detail::fetch(norm2(values, every_axis));
+}
 
 template <detail::Recorded X>
 std::size_t argmin(const X& x) {

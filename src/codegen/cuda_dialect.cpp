@@ -7,7 +7,7 @@
 namespace separatrix::codegen {
 namespace {
 
-constexpr std::string_view prelude = R"(typedef unsigned char u8;
+constexpr std::string_view cuda_prelude = R"(typedef unsigned char u8;
 typedef int i32;
 typedef unsigned u32;
 typedef long long i64;
@@ -78,7 +78,7 @@ std::string cuda_source(const ir::Graph& kernel) {
 {}  const i64 index = first + (i64)blockIdx.x * blockDim.x + threadIdx.x;
 {}{}}}
 )",
-                     kernel.name, prelude,
+                     kernel.name, cuda_prelude,
                      printer.constants() + callee_definitions(kernel, "static __device__ __noinline__"),
                      bounds, entry_point, parameter_list(kernel, "", "__restrict__"),
                      local_buffers(kernel, "__shared__ "), place, printer.statements(1));

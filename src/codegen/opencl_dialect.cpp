@@ -4,7 +4,7 @@
 namespace separatrix::codegen {
 namespace {
 
-constexpr std::string_view prelude = R"(#pragma OPENCL FP_CONTRACT OFF
+constexpr std::string_view opencl_prelude = R"(#pragma OPENCL FP_CONTRACT OFF
 typedef uchar u8;
 typedef int i32;
 typedef uint u32;
@@ -44,7 +44,7 @@ std::string opencl_source(const ir::Graph& kernel) {
 {}  const i64 index = first + (i64)get_global_id(0);
 {}{}}}
 )",
-                     kernel.name, prelude, kernel.uses(ir::Type::F64) ? double_prelude : "",
+                     kernel.name, opencl_prelude, kernel.uses(ir::Type::F64) ? double_prelude : "",
                      callee_definitions(kernel, "__attribute__((noinline))"),
                      team == 0 ? "" : fmt::format("__attribute__((reqd_work_group_size({}, 1, 1))) ", team),
                      entry_point, parameter_list(kernel, "__global ", "restrict"),

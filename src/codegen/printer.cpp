@@ -159,7 +159,10 @@ std::string Printer::updated(Id /*carry*/, std::string next, int /*copy*/) const
 
 void Printer::print_body(RegionId region) {
   const std::vector<Id>& body = graph_.regions[region].body;
-  const auto is_branch = [&](Id id) { return graph_[id].op == Op::Control && !graph_.region_run_by(graph_[id]).is_loop && !graph_.region_run_by(graph_[id]).carries.empty(); };
+  const auto is_branch = [&](Id id) {
+    return graph_[id].op == Op::Control && !graph_.region_run_by(graph_[id]).is_loop &&
+           !graph_.region_run_by(graph_[id]).carries.empty();
+  };
   for (auto next = body.begin(); next != body.end();) {
     if (const auto end = std::find_if_not(next, body.end(), is_branch); end - next > 1 && !has_vectors()) {
       print_branches({std::exchange(next, end), end});
@@ -181,7 +184,8 @@ void Printer::print_body(RegionId region) {
   }
 }
 
-// Under one test, so that a compiler does not move each one's usual value down to it, and so apart from the others.
+// Under one test, so that a compiler does not move each one's usual value down to it, and so apart from the
+// others.
 void Printer::print_branches(std::span<const Id> controls) {
   std::vector<std::string> conditions;
   for (const Id control : controls) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <separatrix/device_info.hpp>
@@ -41,6 +42,11 @@ class Program {
   virtual void launch(const Launch& launch) = 0;
   /// False if the device has too few registers for the kernel's team.
   virtual bool can_launch() const { return true; }
+};
+
+struct Call {
+  Program* program;
+  Launch launch;
 };
 
 struct Grid {
@@ -97,6 +103,9 @@ class Backend {
   virtual std::string toolchain() const = 0;
   virtual std::string compile(const std::string& source) = 0;
   virtual std::unique_ptr<Program> load(const ir::Graph& kernel, const std::string& binary) = 0;
+
+  /// A function that queues these calls faster than they could be launched one by one, or an empty one.
+  virtual std::function<void()> make_graph(std::span<const Call> /*calls*/) { return {}; }
 
   virtual bool runs_user_source() const { return false; }
   virtual std::unique_ptr<UserProgram> load_user(const std::string& /*binary*/, const std::string& /*name*/) {

@@ -44,9 +44,8 @@ std::shared_ptr<const Kernel> KernelCache::get(const std::string& key,
   const auto load = [&](const std::string& binary) { return backend_.load(graph, binary); };
   std::unique_ptr<Program> program =
       backend_.toolchain().empty() ? load({}) : load_or_compile(backend_.source(graph), load);
-  auto kernel = std::make_shared<const Kernel>(Kernel{std::move(program), graph.inputs.size(),
-                                                      plan::hot_loop_cost(graph),
-                                                      fmt::format("{} #{}", graph.name, ++built_)});
+  auto kernel =
+      std::make_shared<const Kernel>(std::move(program), graph, fmt::format("{} #{}", graph.name, ++built_));
   entries_[key] = {kernel, ++clock_};
   statistics_.seconds += stopwatch.seconds();
   return kernel;

@@ -12,13 +12,19 @@
 
 namespace separatrix::device {
 
-struct Kernel {
+struct Kernel : std::enable_shared_from_this<Kernel> {
+  Kernel(std::unique_ptr<Program> loaded, const ir::Graph& graph, std::string name)
+      : program(std::move(loaded)),
+        direct_inputs(graph.inputs.size()),
+        cost(plan::hot_loop_cost(graph)),
+        name(std::move(name)) {}
+
   std::unique_ptr<Program> program;
   /// Inputs past this count go in one more buffer; see plan::lower.
   std::size_t direct_inputs;
   plan::Cost cost;
   /// Its kind, and a number that tells it from others of that kind.
-  std::string name = {};
+  std::string name;
 };
 
 struct CompileStatistics {

@@ -2,6 +2,7 @@
 
 #include "base/process.hpp"
 #include "base/stopwatch.hpp"
+#include "exec/recording.hpp"
 #include "plan/lower.hpp"
 
 namespace separatrix::exec {
@@ -58,6 +59,11 @@ void Context::launch(const device::Kernel& kernel, const Arguments& arguments, s
     handles.push_back(overflow->at().handle);
   }
   const device::Launch launch = {handles, inputs.first(kernel.direct_inputs), first, end};
+  if (Recording* const recording = Recording::open()) {
+    std::vector<Memory> buffers = arguments.buffers;
+    buffers.push_back(overflow);
+    return recording->add(kernel, std::move(buffers), launch);
+  }
   profiled(kernel.name, bytes, [&] { kernel.program->launch(launch); });
 }
 

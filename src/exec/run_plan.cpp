@@ -10,20 +10,21 @@ using plan::Step;
 
 class Run {
  public:
-  Run(Context& context, const plan::Plan& plan, std::span<const Shape> shapes, std::vector<Operand>& slots)
-      : context_(context), plan_(plan), shapes_(shapes), slots_(slots) {}
+  Run(Context& context, const plan::Plan& plan, std::span<const Shape> shapes, std::vector<Operand>& slots,
+      const Memory& faults, bool must_use_memory)
+      : context_(context),
+        plan_(plan),
+        shapes_(shapes),
+        slots_(slots),
+        faults_(faults),
+        must_use_memory_(must_use_memory) {}
 
   void run() {
     slots_.resize(plan_.types.size());
-    if (plan_.checks) {
-      faults_ = context_.allocate(2 * shapes_.size(), sizeof(std::int64_t));
-      context_.backend().fill(faults_->at(), 0, 2 * shapes_.size() * sizeof(std::int64_t));
-    }
     for (const Step& step : plan_.steps) {
       step.reductions.empty() ? run_pointwise(step) : run_reduction(step);
       for (const Slot slot : step.last_reads) slots_[slot] = {};
     }
-    if (plan_.checks) report_faults();
   }
 
  private:
@@ -45,14 +46,14 @@ class Run {
   }
 
   void run_pointwise(const Step& step) {
-    const bool nothing_can_fail_later = &step == &plan_.steps.back() && !plan_.checks;
+    const bool may_reuse = must_use_memory_ || (&step == &plan_.steps.back() && !plan_.checks);
     Arguments arguments;
     arguments.buffers.reserve(step.destinations.size() + step.bindings.buffers.size());
     arguments.inputs.reserve(step.bindings.inputs.size());
     std::size_t bytes = 0;
     for (const plan::Stored& destination : step.destinations) {
       Memory& memory = slots_[destination.slot].memory;
-      if (!memory || !nothing_can_fail_later)
+      if (!memory || !may_reuse)
         memory = context_.allocate(size_of_slot(destination.slot), size_of(plan_.types[destination.slot]));
       arguments.buffers.push_back(memory);
       bytes += bytes_of_slot(destination.slot);
@@ -110,28 +111,37 @@ class Run {
         key, [&] { return plan::later_pass(step.reductions, follows_axis, context_.target()); });
   }
 
-  void report_faults() const {
-    std::vector<std::int64_t> faults(2 * shapes_.size());
-    context_.backend().download(faults.data(), faults_->at(), faults.size() * sizeof(std::int64_t));
-    for (std::size_t domain = 0; domain < shapes_.size(); ++domain) {
-      if (faults[2 * domain] != 0)
-        refuse("gather: the index {} is out of range for {} elements", faults[2 * domain + 1],
-               shapes_[domain].size());
-    }
-  }
-
   Context& context_;
   const plan::Plan& plan_;
   std::span<const Shape> shapes_;
   std::vector<Operand>& slots_;
-  Memory faults_;
+  const Memory& faults_;
+  bool must_use_memory_;
 };
 
 }  // namespace
 
+Memory make_faults(Context& context, std::span<const Shape> shapes) {
+  Memory faults = context.allocate(2 * shapes.size(), sizeof(std::int64_t));
+  context.backend().fill(faults->at(), 0, 2 * shapes.size() * sizeof(std::int64_t));
+  return faults;
+}
+
+void report_faults(Context& context, const Memory& faults, std::span<const Shape> shapes) {
+  std::vector<std::int64_t> found(2 * shapes.size());
+  context.backend().download(found.data(), faults->at(), found.size() * sizeof(std::int64_t));
+  for (std::size_t domain = 0; domain < shapes.size(); ++domain) {
+    if (found[2 * domain] != 0)
+      refuse("gather: the index {} is out of range for {} elements", found[2 * domain + 1],
+             shapes[domain].size());
+  }
+}
+
 void run_plan(Context& context, const plan::Plan& plan, std::span<const Shape> shapes,
-              std::vector<Operand>& slots) {
-  Run(context, plan, shapes, slots).run();
+              std::vector<Operand>& slots, const Memory& faults, bool must_use_memory) {
+  const Memory own_faults = plan.checks && !faults ? make_faults(context, shapes) : nullptr;
+  Run(context, plan, shapes, slots, faults ? faults : own_faults, must_use_memory).run();
+  if (own_faults) report_faults(context, own_faults, shapes);
 }
 
 }  // namespace separatrix::exec

@@ -18,17 +18,16 @@ std::optional<plan::Tiling> choose_tiling(const Context& context, const plan::St
 Stepper::Stepper(Context& context, const plan::StepMap& map, std::vector<Shape> shapes,
                  std::vector<Operand> inputs)
     : context_(context),
-      shapes_(std::move(shapes)),
       slots_(std::move(inputs)),
       inputs_(slots_.size()),
       fields_(map.fields),
-      size_(shapes_[map.domain()].size()),
+      size_(shapes[map.domain()].size()),
       types_(map.graph.function.inputs) {
   for (const ir::Id output : map.graph.function.outputs)
     types_.push_back(plan::stored_type(map.graph.function[output].type));
   std::vector<ir::Bits> values;
   for (const Operand& input : slots_) values.push_back(input.value);
-  const std::optional<plan::Stencil> stencil = find_stencil(map, shapes_[map.domain()], values);
+  const std::optional<plan::Stencil> stencil = find_stencil(map, shapes[map.domain()], values);
   if (const std::optional<plan::Tiling> tiling =
           stencil ? choose_tiling(context, map, *stencil) : std::nullopt) {
     tiles_ = tile_kernel(map, *stencil, *tiling, context.target());
@@ -39,18 +38,17 @@ Stepper::Stepper(Context& context, const plan::StepMap& map, std::vector<Shape> 
       return;
     }
   }
-  stages_ = make_plan(map.graph, context.target());
+  stages_.emplace(context, map, std::move(shapes));
 }
 
 std::vector<Operand> Stepper::advance(std::vector<Operand> fields, std::int64_t first_step,
                                       std::int64_t count) {
+  if (stages_) return stages_->advance(slots_, std::move(fields), first_step, count);
   for (std::int64_t done = 0; done < count; done += depth_) {
     slots_.resize(inputs_);
     std::move(fields.begin(), fields.begin() + static_cast<std::ptrdiff_t>(fields_), slots_.begin());
     fields.clear();
-    slots_[fields_].value = ir::to_bits(first_step + done);
-    stages_ ? run_plan(context_, *stages_, shapes_, slots_)
-            : launch_tiles(first_step + done, std::min(depth_, count - done));
+    launch_tiles(first_step + done, std::min(depth_, count - done));
     for (std::size_t i = inputs_; i < types_.size(); ++i) fields.push_back(std::move(slots_[i]));
     std::fill_n(slots_.begin(), fields_, Operand());
   }

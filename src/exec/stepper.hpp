@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "exec/run_plan.hpp"
+#include "exec/staged_steps.hpp"
 #include "plan/tile/tiling.hpp"
 
 namespace separatrix::exec {
@@ -30,13 +30,12 @@ class Stepper {
   void launch_tiles(std::int64_t first_step, std::int64_t count);
 
   Context& context_;
-  std::vector<Shape> shapes_;
   std::vector<Operand> slots_;
   std::size_t inputs_;
   std::size_t fields_;
   std::size_t size_;
   std::vector<ir::Type> types_;
-  std::optional<plan::Plan> stages_;
+  std::optional<StagedSteps> stages_;
   std::optional<plan::TileKernel> tiles_;
   std::shared_ptr<const device::Kernel> tile_kernel_;
   std::int64_t depth_ = 1;

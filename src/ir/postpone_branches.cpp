@@ -30,7 +30,9 @@ class Postponer {
     const Node& node = graph_[id];
     if (node.op != Op::Control) return !has_effect(node.op) && node.op != Op::While;
     const Region& region = graph_.region_run_by(node);
-    return !region.is_loop && std::all_of(region.body.begin(), region.body.end(), [&](Id inner) { return graph_[inner].op != Op::Control && can_move(inner); });
+    return !region.is_loop && std::all_of(region.body.begin(), region.body.end(), [&](Id inner) {
+      return graph_[inner].op != Op::Control && can_move(inner);
+    });
   }
 
   int latest_operand(Id id) const {
@@ -46,7 +48,8 @@ class Postponer {
     const Region& region = graph_.region_run_by(graph_[id]);
     int latest = ranks_[region.condition];
     for (const Id inner : region.body) latest = std::max(latest, latest_operand(inner));
-    for (const Id carry : region.carries) latest = std::max({latest, latest_operand(carry), ranks_[graph_.update_of(carry)]});
+    for (const Id carry : region.carries)
+      latest = std::max({latest, latest_operand(carry), ranks_[graph_.update_of(carry)]});
     ranks_[id] = latest + 1;
     for (const Id carry : region.carries) ranks_[carry] = latest + 2;
   }

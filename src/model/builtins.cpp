@@ -10,47 +10,49 @@ namespace {
 
 using detail::apply;
 using detail::Term;
-using Terms = std::span<const Term>;
+using TermSpan = std::span<const Term>;
 
-Term number(Terms x, double value) { return detail::literal(array::element_type(x[0]->type), value); }
-Term truth(Terms x, const Term& condition) { return apply<"select">(condition, number(x, 1), number(x, 0)); }
-Term is_true(Terms x) { return apply<"not_equal">(x[0], number(x, 0)); }
-Term is_negative(Terms x) { return apply<"less">(x[0], number(x, 0)); }
+Term number(TermSpan x, double value) { return detail::literal(array::element_type(x[0]->type), value); }
+Term truth(TermSpan x, const Term& condition) {
+  return apply<"select">(condition, number(x, 1), number(x, 0));
+}
+Term is_true(TermSpan x) { return apply<"not_equal">(x[0], number(x, 0)); }
+Term is_negative(TermSpan x) { return apply<"less">(x[0], number(x, 0)); }
 
 template <detail::OperationName Name, std::size_t First = 0>
-Term comparison(Terms x) {
+Term comparison(TermSpan x) {
   return truth(x, apply<Name>(x[First], x[1 - First]));
 }
 
 template <detail::OperationName Name>
-Term logic(Terms x) {
+Term logic(TermSpan x) {
   return truth(x, apply<Name>(is_true(x), is_true(x.subspan(1))));
 }
 
 // A literal stays one, so that x^(-2) is seen to be a whole power.
-Term negate(Terms x) {
+Term negate(TermSpan x) {
   if (x[0]->kind == detail::TermNode::Kind::Literal) return number(x, -decode(x[0]->type, x[0]->bits));
   return apply<"negate">(x[0]);
 }
 
-Term power(Terms x) {
+Term power(TermSpan x) {
   const double exponent =
       x[1]->kind == detail::TermNode::Kind::Literal ? decode(x[1]->type, x[1]->bits) : 0.5;
   if (exponent != std::floor(exponent) || std::abs(exponent) > 1e9) return apply<"pow">(x[0], x[1]);
   return detail::integer_power(x[0], static_cast<long long>(exponent));
 }
 
-Term modulo(Terms x) {
+Term modulo(TermSpan x) {
   const std::array remainder = {apply<"fmod">(x[0], x[1])};
   return apply<"select">(is_negative(remainder), apply<"add">(remainder[0], x[1]), remainder[0]);
 }
 
-Term sign(Terms x) {
+Term sign(TermSpan x) {
   return apply<"select">(is_negative(x), number(x, -1), truth(x, apply<"less">(number(x, 0), x[0])));
 }
-Term heaviside(Terms x) { return apply<"select">(is_negative(x), number(x, 0), number(x, 1)); }
-Term conditional(Terms x) { return apply<"select">(is_true(x), x[1], x[2]); }
-Term logical_not(Terms x) { return truth(x, apply<"equal">(x[0], number(x, 0))); }
+Term heaviside(TermSpan x) { return apply<"select">(is_negative(x), number(x, 0), number(x, 1)); }
+Term conditional(TermSpan x) { return apply<"select">(is_true(x), x[1], x[2]); }
+Term logical_not(TermSpan x) { return truth(x, apply<"equal">(x[0], number(x, 0))); }
 
 constexpr std::array table = {
     Builtin{"+", 2, "add"},
@@ -99,7 +101,7 @@ constexpr std::array table = {
 
 }  // namespace
 
-Term Builtin::apply(Terms x) const {
+Term Builtin::apply(TermSpan x) const {
   if (define != nullptr) return define(x);
   const int code = detail::operation_code(operation);
   return arity == 1 ? detail::apply(code, x[0]) : detail::apply(code, x[0], x[1]);

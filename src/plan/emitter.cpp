@@ -85,6 +85,7 @@ Value Emitter::given(Id id, const Site& site, bool is_streamed) {
   switch (source.kind) {
     case Source::Kind::Scalar: return parameters_.input({Binding::Kind::Value, slot}, node.type);
     case Source::Kind::Array:
+      if (source.domain == uniform_domain) return parameters_.load(slot, node.type, like(site.position, 0));
       return parameters_.load(slot, node.type,
                               source.detail != 0 ? parameters_.start(slot) + site.position : site.position,
                               is_streamed);

@@ -1,5 +1,7 @@
 #include "plan/reduction.hpp"
 
+#include <algorithm>
+
 #include "ir/notation.hpp"
 
 namespace separatrix::plan {
@@ -112,6 +114,13 @@ class Pass {
       best = kernel_.repeat(cast(batches, Type::I32), best, [&](Value number, Values now) {
         std::vector<Values> elements;
         for (int i = 0; i < batch; ++i) elements.push_back(take(done + cast(number, Type::I64) * batch + i));
+        // Only a sum's bits depend on its grouping, and a tree waits less than a chain.
+        const bool has_sum = std::any_of(reductions_.begin(), reductions_.end(),
+                                         [](const Reduced& each) { return each.fold == Fold::Sum; });
+        for (; !has_sum && elements.size() > 1; elements.resize(elements.size() / 2)) {
+          for (std::size_t i = 0; 2 * i < elements.size(); ++i)
+            elements[i] = combined(elements[2 * i], elements[2 * i + 1]);
+        }
         for (const Values& element : elements) now = combined(now, element);
         return now;
       });

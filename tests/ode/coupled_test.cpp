@@ -67,6 +67,15 @@ TEST_P(Coupled, KuramotoMatchesTheory) {
   EXPECT_NEAR(order, std::sqrt(1 - 2 / coupling), 0.005);
 }
 
+TEST_P(Coupled, ReplayedStepsSeeTheTimeAndCheckTheirGathers) {
+  const Array<int> partner = array<int>({1, 2, 0});
+  const auto step = [&](auto& x, auto k) { x = gather(x, select(k == 150, 3, partner)) + k; };
+  Array<std::int64_t> x = array<std::int64_t>({0, 1, 2});
+  iterate(100, step, x);
+  EXPECT_THAT(x.to_vector(), ElementsAre(4951, 4952, 4950));
+  EXPECT_THAT([&] { iterate(200, step, x); }, is_refused("the index 3 is out of range"));
+}
+
 TEST_P(Coupled, EachFailureHasItsStatus) {
   const Array<double> one = array({1.0, 0.0});
   const auto blowing_up = [](const auto& x, auto& dxdt, const auto&) { dxdt = x * x; };
@@ -123,7 +132,8 @@ TEST(Symplectic, EachMethodReachesItsOrderAloneAndInAnEnsemble) {
   const auto force = [](const auto& q, auto& dp, const auto& t) { dp = -q / sqrt(1 + pow(cos(t), 2)); };
   for (const Method& method : {symplectic_euler, verlet, sb3a, sb3a_m4, yoshida6}) {
     const auto error = [&](double dt) {
-      const auto end = solve_hamiltonian(std::pair(velocity, force), full(device, 1, 0), full(device, 1, std::asinh(1)),
+      const auto end =
+          solve_hamiltonian(std::pair(velocity, force), full(device, 1, 0), full(device, 1, std::asinh(1)),
                             {.to = 1, .method = method, .dt = dt});
       const auto system = [&](const auto& x, auto& dxdt, const auto& t) {
         velocity(x[1], dxdt[0]), force(x[0], dxdt[1], t);

@@ -64,10 +64,13 @@ std::vector<double> random_stencil_run(const Device& device, std::uint64_t seed,
     dxdt = {near[0] * near[1] - x[0] + t, near[2] / (2 + near[3] * near[3]) + weight * x[0]};
   };
   const Pair start = {noise(device, shape, 0), noise(device, shape, 1)};
-  const Pair end =
-      solve(system, start,
-            {.to = 0.65, .method = shape.rank() == 3 || seed % 2 == 0 ? midpoint : rk4, .dt = 0.1})
-          .x;
+  const Pair end = solve(system, start,
+                         {.to = 0.65,
+                          .method = shape.rank() == 3 ? euler
+                                    : seed % 2 == 0   ? midpoint
+                                                      : rk4,
+                          .dt = 0.1})
+                       .x;
   return values(end[0] + 3 * end[1]);
 }
 
@@ -104,6 +107,20 @@ TEST_P(Tiles, AgreeOnEitherSideOfATile) {
     context().choose_tiling = nullptr;
     EXPECT_TRUE(same_bits(result, run(Device("reference")))) << size;
   }
+}
+
+TEST_P(Tiles, TakeEveryStageInThreeDimensions) {
+  const auto heat = [](const auto& u, auto& dudt, const auto&) {
+    dudt = stencil(u, mirrored, [](auto at) {
+      return at(-1, 0, 0) + at(1, 0, 0) + at(0, -1, 0) + at(0, 1, 0) + at(0, 0, -1) + at(0, 0, 1) -
+             6 * at(0, 0, 0);
+    });
+  };
+  const auto run = [&](const Device& where) {
+    return separatrix::solve(heat, noise(where, {23, 53, 53}, 0), {.to = 0.2, .method = rk4, .dt = 0.1})
+        .x.to_vector();
+  };
+  EXPECT_TRUE(same_bits(tiled(0, run), run(Device("reference"))));
 }
 
 TEST_P(Tiles, WindAMatrixOfDiagonalsIntoAGrid) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,6 +23,16 @@ enum class DeviceAttribute {
 };
 enum class PointerAttribute { DeviceOrdinal = 9 };
 enum class FunctionAttribute { LargestBlock = 0 };
+
+/// The first version of CUDA_KERNEL_NODE_PARAMS.
+struct KernelCall {
+  Object function;
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_bytes;
+  const void** arguments;
+  void** extra;
+};
 
 /// The part of the CUDA driver API that we use, declared here so that building needs no toolkit.
 struct Api {
@@ -58,6 +69,14 @@ struct Api {
   Result (*function_attribute)(int*, FunctionAttribute, Object) = library["cuFuncGetAttribute"];
   Result (*launch)(Object, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Object,
                    void**, void**) = library["cuLaunchKernel"];
+
+  Result (*create_graph)(Object*, unsigned) = library["cuGraphCreate"];
+  Result (*destroy_graph)(Object) = library["cuGraphDestroy"];
+  Result (*add_kernel_node)(Object*, Object, const Object*, std::size_t,
+                            const KernelCall*) = library["cuGraphAddKernelNode"];
+  Result (*instantiate_graph)(Object*, Object, std::uint64_t) = library["cuGraphInstantiateWithFlags"];
+  Result (*destroy_runnable_graph)(Object) = library["cuGraphExecDestroy"];
+  Result (*launch_graph)(Object, Object) = library["cuGraphLaunch"];
 };
 
 /// Loads and starts the driver on first use. Throws if that fails.

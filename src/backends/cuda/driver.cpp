@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/cuda/api.hpp"
+#include "backends/cuda/graph.hpp"
 #include "backends/cuda/nvrtc.hpp"
 #include "backends/cuda/program.hpp"
 #include "codegen/source.hpp"
@@ -106,6 +107,10 @@ class CudaBackend : public device::Backend {
 
   std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
     return std::make_unique<Program>(queue_, binary, codegen::entry_point, kernel.pace.team);
+  }
+
+  std::function<void()> make_graph(std::span<const device::Call> calls) override {
+    return cuda::make_graph(queue_, calls);
   }
 
   bool runs_user_source() const override { return true; }

@@ -11,7 +11,7 @@
 namespace separatrix::backends::cuda {
 namespace {
 
-using Program = void*;
+using NvrtcProgram = void*;
 
 std::vector<int> supported_architectures(const SharedLibrary& library) {
   int count = 0;
@@ -43,11 +43,11 @@ SharedLibrary find_library(int architecture, int driver_major) {
   fail("no usable NVRTC: {}; install NVIDIA's cuda-nvrtc package, or set CUDA_HOME", reason);
 }
 
-std::string fetch(const SharedLibrary& library, Program program, const std::string& getter) {
+std::string fetch(const SharedLibrary& library, NvrtcProgram program, const std::string& getter) {
   std::size_t size = 0;
-  library.function<int(Program, std::size_t*)>((getter + "Size").c_str())(program, &size);
+  library.function<int(NvrtcProgram, std::size_t*)>((getter + "Size").c_str())(program, &size);
   std::string bytes(size, '\0');
-  library.function<int(Program, char*)>(getter.c_str())(program, bytes.data());
+  library.function<int(NvrtcProgram, char*)>(getter.c_str())(program, bytes.data());
   return bytes;
 }
 
@@ -74,18 +74,19 @@ Nvrtc::Nvrtc(int architecture, int driver_major) : library_(find_library(archite
 }
 
 std::string Nvrtc::compile(const std::string& source) const {
-  using Create = int(Program*, const char*, const char*, int, const char* const*, const char* const*);
-  Program program = nullptr;
+  using Create = int(NvrtcProgram*, const char*, const char*, int, const char* const*, const char* const*);
+  NvrtcProgram program = nullptr;
   if (library_.function<Create>("nvrtcCreateProgram")(&program, source.c_str(), "kernel.cu", 0, nullptr,
                                                       nullptr) != 0) {
     fail("NVRTC could not start");
   }
-  const std::unique_ptr<Program, int (*)(Program*)> owner(&program, library_["nvrtcDestroyProgram"]);
+  const std::unique_ptr<NvrtcProgram, int (*)(NvrtcProgram*)> owner(&program,
+                                                                    library_["nvrtcDestroyProgram"]);
 
   std::vector<const char*> options(options_.size());
   std::transform(options_.begin(), options_.end(), options.begin(),
                  [](const std::string& s) { return s.c_str(); });
-  const auto run = library_.function<int(Program, int, const char* const*)>("nvrtcCompileProgram");
+  const auto run = library_.function<int(NvrtcProgram, int, const char* const*)>("nvrtcCompileProgram");
   if (run(program, static_cast<int>(options.size()), options.data()) != 0) {
     fail("NVRTC failed on a kernel:\n{}", fetch(library_, program, "nvrtcGetProgramLog").c_str());
   }

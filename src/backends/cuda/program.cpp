@@ -20,6 +20,11 @@ Program::Program(Queue queue, const std::string& binary, const std::string& name
 }
 
 void Program::launch(const device::Launch& launch) {
+  for_each_part(launch, [&](const KernelCall& call) { enqueue(call); });
+}
+
+void Program::for_each_part(const device::Launch& launch,
+                            const std::function<void(const KernelCall&)>& use) const {
   constexpr std::size_t most_blocks = (1U << 31) - 1;
   std::int64_t first = launch.first;
   std::vector<const void*> arguments;
@@ -29,22 +34,29 @@ void Program::launch(const device::Launch& launch) {
   arguments.insert(arguments.end(), {&first, &launch.end});
   for (; first < launch.end; first += static_cast<std::int64_t>(most_blocks * block_)) {
     const auto count = static_cast<std::size_t>(launch.end - first);
-    enqueue({{std::min((count + block_ - 1) / block_, most_blocks), 1, 1}, {block_, 1, 1}}, arguments);
+    use(call_of({{std::min((count + block_ - 1) / block_, most_blocks), 1, 1}, {block_, 1, 1}}, arguments));
   }
 }
 
 void Program::launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) {
   std::vector<const void*> addresses;
   for (const device::UserArgument& argument : arguments) addresses.push_back(&argument.bits);
-  enqueue(grid, addresses);
+  enqueue(call_of(grid, addresses));
 }
 
-void Program::enqueue(const device::Grid& grid, std::vector<const void*>& arguments) const {
-  const auto blocks = [&](std::size_t axis) { return static_cast<unsigned>(grid.blocks.at(axis)); };
-  const auto threads = [&](std::size_t axis) { return static_cast<unsigned>(grid.threads.at(axis)); };
+KernelCall Program::call_of(const device::Grid& grid, std::vector<const void*>& arguments) const {
+  const auto narrow = [](const std::array<std::size_t, 3>& counts) {
+    return std::array{static_cast<unsigned>(counts[0]), static_cast<unsigned>(counts[1]),
+                      static_cast<unsigned>(counts[2])};
+  };
+  return {function_, narrow(grid.blocks), narrow(grid.threads), 0, arguments.data(), nullptr};
+}
+
+void Program::enqueue(const KernelCall& call) const {
   const CurrentContext current(queue_.context);
-  check(api().launch(function_, blocks(0), blocks(1), blocks(2), threads(0), threads(1), threads(2), 0,
-                     queue_.stream, const_cast<void**>(arguments.data()), nullptr),
+  check(api().launch(function_, call.blocks[0], call.blocks[1], call.blocks[2], call.threads[0],
+                     call.threads[1], call.threads[2], 0, queue_.stream, const_cast<void**>(call.arguments),
+                     nullptr),
         "launching a kernel");
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -22,8 +23,12 @@ class Program : public device::Program, public device::UserProgram {
   void launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) override;
   std::size_t largest_block() const override { return largest_block_; }
 
+  /// A launch has several parts only if it has more blocks than a grid can.
+  void for_each_part(const device::Launch& launch, const std::function<void(const KernelCall&)>& use) const;
+
  private:
-  void enqueue(const device::Grid& grid, std::vector<const void*>& arguments) const;
+  KernelCall call_of(const device::Grid& grid, std::vector<const void*>& arguments) const;
+  void enqueue(const KernelCall& call) const;
 
   struct Unload {
     Queue queue;

@@ -113,12 +113,13 @@ class OpenclBackend : public device::Backend {
 
  private:
   plan::Target find_target() const {
-    constexpr std::size_t usual_team = 256;
+    // Drivers allow many kernels no more than this, whatever the device could run.
+    constexpr int usual_team = 256;
     constexpr std::size_t most_used = 48 << 10;
     const auto local_bytes = number<std::uint64_t>(api().device_info, device_, Property::LocalMemory);
     const auto largest = number<std::size_t>(api().device_info, device_, Property::LargestGroupOnDevice);
     return {is_gpu(device_) && largest >= usual_team ? plan::Target::Kind::Gpu : plan::Target::Kind::Scalar,
-            std::min<std::size_t>(local_bytes, most_used), static_cast<int>(largest)};
+            std::min<std::size_t>(local_bytes, most_used), usual_team};
   }
 
   Owned from_binary(const std::string& binary) {

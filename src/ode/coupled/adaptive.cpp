@@ -13,7 +13,7 @@ namespace separatrix::ode {
 namespace {
 
 /// The tolerances follow these.
-enum Scalar : std::size_t { Start, End, ScalarCount };
+enum TimeInput : std::size_t { Start, End, TimeInputCount };
 
 /// A part of the controller, to be run on the host.
 class HostRule {
@@ -41,13 +41,13 @@ class AdaptiveRun {
   explicit AdaptiveRun(const CoupledProblem& problem)
       : problem_(problem),
         fields_(problem.targets.size()),
-        stepper_(problem.stepper(2 * fields_, ScalarCount + 2 * fields_,
+        stepper_(problem.stepper(2 * fields_, TimeInputCount + 2 * fields_,
                                  [&](const CoupledProblem::Step& step) { return write(step); })),
         step_factor_(problem, [](const Controller& controller, const Values& x) {
           return controller.step_factor(x[0], x[1] > 0);
         }) {
     for (std::size_t i = 0; i < fields_; ++i)
-      set(ScalarCount + i, problem.rtol[i]), set(ScalarCount + fields_ + i, problem.atol[i]);
+      set(TimeInputCount + i, problem.rtol[i]), set(TimeInputCount + fields_ + i, problem.atol[i]);
   }
 
   Outcome run() {
@@ -74,8 +74,8 @@ class AdaptiveRun {
     };
     const RungeKuttaStep step(problem_.tableau, given.derivative, part(given.arrays, 0),
                               part(given.arrays, fields_), h, time_at);
-    const Controller controller(part(given.scalars, ScalarCount), part(given.scalars, ScalarCount + fields_),
-                                problem_.tableau.error_order);
+    const Controller controller(part(given.scalars, TimeInputCount),
+                                part(given.scalars, TimeInputCount + fields_), problem_.tableau.error_order);
     Value error = controller.squared_error(part(given.arrays, 0), step.end(), step.errors());
     Values outputs = step.end();
     for (const Value slope : step.end_slope()) {

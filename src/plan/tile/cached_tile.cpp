@@ -170,7 +170,7 @@ class CachedTile {
           outputs.push_back(get(array,
                                 cell[2] + (output_starts[outputs.size()] + row_start(cell[0], cell[1])),
                                 arrays_.types[array]));
-        frame_.store(cell, lane_ + run * team_ < frame_.owned()[2], [&] { return outputs; });
+        frame_.store(cell, lane_ + run * team_ < frame_.owned()[2], outputs);
       });
     });
   }

@@ -32,8 +32,9 @@ TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& 
       continue;
     }
     extents_.at(axis) = known(extent);
-    cells_.at(axis) = volume(tiling.block) > 0 ? kernel().constant(integer, tiling.cells.at(axis))
-                                               : known(tiling.cells.at(axis));
+    cells_.at(axis) = volume(tiling.block) > 0 && !(tiling.is_streamed && axis == 0)
+                          ? kernel().constant(integer, tiling.cells.at(axis))
+                          : known(tiling.cells.at(axis));
     halo_.at(axis) = known(tiling.depth * stencil.before.at(axis));
     const Value tiles = cast(known(count), Type::U32);
     const bool is_outermost = axis == 0 || grid.stride(axis - 1) == volume(grid.extents);
@@ -90,6 +91,18 @@ Value TileFrame::load(const Phases& phases, std::size_t input, const Row& row, V
                           sources[input].detail != 0 ? parameters_.start(slot) + position : position);
 }
 
+Value TileFrame::load(const Phases& phases, std::size_t input, const Place& cell) const {
+  const Row line = row(cell[0], cell[1]);
+  return load(phases, input, line, wrapped(line.start + cell[2], line.period));
+}
+
+Value TileFrame::owns(const Place& cell) const {
+  const auto along = [&](std::size_t axis) {
+    return bits_of(cell.at(axis) - halo_.at(axis)) < bits_of(owned_.at(axis));
+  };
+  return along(0) & along(1) & along(2);
+}
+
 Value TileFrame::uniform_input(const Phases& phases, std::size_t input, Value step) const {
   const std::size_t of_the_map = map_.graph.sources.size();
   if (input == map_.fields) return first_step_ + cast(step, Type::I64);
@@ -97,13 +110,13 @@ Value TileFrame::uniform_input(const Phases& phases, std::size_t input, Value st
   return parameters_.input({Binding::Kind::Value, static_cast<Slot>(input)}, phases.function.inputs[input]);
 }
 
-void TileFrame::store(const Place& cell, Value is_owned, const std::function<Values()>& outputs) const {
+void TileFrame::store(const Place& cell, Value is_owned, const Values& outputs) const {
   Value position =
       ((origin_[0] + cell[0]) * extents_[1] + origin_[1] + cell[1]) * extents_[2] + origin_[2] + cell[2];
   if (stencil_.grid.is_wound) is_owned = is_owned & (position < size_);
   if (integer_ != Type::I64) position = cast(position, Type::I64);
   kernel().when(is_owned, [&] {
-    for (BufferId buffer = 0; const Value value : outputs())
+    for (BufferId buffer = 0; const Value value : outputs)
       kernel().store(buffer++, position, kernel().apply(Op::Convert, {value}, stored_type(value.type())));
   });
 }
@@ -112,11 +125,16 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
                        const Target& target) {
   const bool is_gpu = target.kind == Target::Kind::Gpu;
   const Triple& cells = tiling.cells;
-  Builder kernel(is_gpu ? fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]) : "tiles");
+  Builder kernel(!is_gpu              ? "tiles"
+                 : tiling.is_streamed ? fmt::format("streams of {} x {}", cells[1], cells[2])
+                                      : fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]));
   Parameters parameters(kernel);
   const TileFrame frame(parameters, map, stencil, tiling, is_gpu ? Type::I32 : Type::I64);
-  is_gpu ? write_register_tile(frame, stencil, tiling, target)
-         : write_cached_tile(frame, stencil, cpu_team(map, target));
+  if (!is_gpu) {
+    write_cached_tile(frame, stencil, cpu_team(map, target));
+  } else {
+    (tiling.is_streamed ? write_streamed_tile : write_register_tile)(frame, stencil, tiling, target);
+  }
   const std::int64_t indices = frame.tile_count() * kernel.graph().pace.team;
   return {kernel.finish(), parameters.bindings(), frame.geometry(), indices};
 }

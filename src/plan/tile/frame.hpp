@@ -38,10 +38,11 @@ class TileFrame {
 
   /// An input that the tile holds, for the cell that is at `along` in the row's period.
   ir::Value load(const Phases& phases, std::size_t input, const Row& row, ir::Value along) const;
+  ir::Value load(const Phases& phases, std::size_t input, const Place& cell) const;
   ir::Value uniform_input(const Phases& phases, std::size_t input, ir::Value step) const;
 
-  /// Stores the outputs of a cell that is neither in the halo nor past the owned part.
-  void store(const Place& cell, ir::Value is_owned, const std::function<ir::Values()>& outputs) const;
+  ir::Value owns(const Place& cell) const;
+  void store(const Place& cell, ir::Value is_owned, const ir::Values& outputs) const;
 
  private:
   ir::Value known(std::int64_t value);
@@ -59,6 +60,8 @@ class TileFrame {
 };
 
 void write_register_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
+                         const Target& target);
+void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
                          const Target& target);
 void write_cached_tile(const TileFrame& frame, const Stencil& stencil, int team);
 

@@ -33,7 +33,8 @@ class Splitter {
       : phases_(phases),
         function_(phases.function),
         fields_(fields),
-        is_worth_holding_(function_.nodes.size()) {
+        is_worth_holding_(function_.nodes.size()),
+        users_(function_.nodes.size()) {
     std::vector<bool> varies(function_.nodes.size());
     std::vector<bool> changes(function_.nodes.size());
     for (Id id = 0; id < function_.nodes.size(); ++id) {
@@ -45,6 +46,7 @@ class Splitter {
       // Tests of coordinates are quicker to make again.
       is_worth_holding_[id] = varies[id] && node.region == root_region &&
                               (changes[id] || is_float(node.type) || node.op == Op::Input);
+      for (const Id operand : node.operands()) users_[operand].push_back(id);
       if (node.op == Op::Shift) subjects_.insert(read_by(function_, id).held);
       if (varies[id] && node.op != Op::Shift) phases.work += describe(node.op).cost;
     }
@@ -88,6 +90,7 @@ class Splitter {
       return function_[id].op == Op::Shift ||
              (is_worth_holding_[id] && (function_[id].op == Op::Input || computed_in_.contains(id)));
     };
+    if (number + 1 < phases_.list.size()) add_running_sums(phase, cone_of(function_, phase.results, is_read));
     for (const Id id : cone_of(function_, phase.results, is_read)) {
       if (!is_read(id)) {
         if (is_worth_holding_[id]) computed_in_[id] = number;
@@ -99,6 +102,34 @@ class Splitter {
       } else if (function_[id].op != Op::Shift) {
         std::vector<Id>& results = phases_.list[computed_in_[id]].results;
         if (std::count(results.begin(), results.end(), id) == 0) results.push_back(id);
+      }
+    }
+  }
+
+  // A value that takes the place of two held ones, as a partial sum of slopes does, is computed as soon as it
+  // can be.
+  void add_running_sums(Phase& phase, const std::vector<Id>& cone) const {
+    const auto is_done = [&](Id id) {
+      return computed_in_.contains(id) || std::binary_search(cone.begin(), cone.end(), id);
+    };
+    for (const Id fresh : cone) {
+      for (const Id user : users_[fresh]) {
+        const Node& node = function_[user];
+        if (!is_worth_holding_[user] || !is_primitive(node.op) || is_done(user) ||
+            std::count(phase.results.begin(), phase.results.end(), user) > 0)
+          continue;
+        int freed = 0;
+        bool is_ready = true;
+        for (const Id operand : node.operands()) {
+          const Op op = function_[operand].op;
+          if (op == Op::Constant || (op == Op::Input && !is_worth_holding_[operand])) continue;
+          is_ready = is_ready && is_done(operand);
+          const auto is_finished = [&](Id other) { return other == user || is_done(other); };
+          if (op != Op::Input && op != Op::Shift &&
+              std::all_of(users_[operand].begin(), users_[operand].end(), is_finished))
+            ++freed;
+        }
+        if (is_ready && freed >= 2) phase.results.push_back(user);
       }
     }
   }
@@ -122,6 +153,7 @@ class Splitter {
   const Graph& function_;
   std::size_t fields_;
   std::vector<bool> is_worth_holding_;
+  std::vector<std::vector<Id>> users_;
   std::set<Id> subjects_;
   std::map<Id, Depth> depths_;
   std::map<Id, std::size_t> computed_in_;

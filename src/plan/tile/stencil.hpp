@@ -24,6 +24,10 @@ struct Stencil {
   /// How far one step reads in each direction.
   Triple before = {};
   Triple after = {};
+
+  std::vector<const Phases*> forms() const {
+    return at_edges ? std::vector{&interior, &*at_edges} : std::vector{&interior};
+  }
 };
 
 /// Empty if the step is no such thing. `values` has the bits of each scalar input.

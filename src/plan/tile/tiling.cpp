@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/tile/exchange.hpp"
+
 namespace separatrix::plan {
 namespace {
 
@@ -14,7 +16,7 @@ struct Rates {
   double cell_phase;
   double phase;
 };
-constexpr Rates gpu_rates = {5, 5e5, 4, 8e3};
+constexpr Rates gpu_rates = {4, 5e5, 1.5, 8e3};
 constexpr Rates cpu_rates = {3, 1e5, 12, 500};
 
 struct Layout {
@@ -24,25 +26,24 @@ struct Layout {
 
 // By how many axes a tile needs. Each has a power of two in threads.
 const std::array<std::vector<Layout>, 3> gpu_layouts = {{
-    {{{1, 1, 1024}, {1, 1, 8}},
-     {{1, 1, 512}, {1, 1, 8}},
-     {{1, 1, 1024}, {1, 1, 4}},
-     {{1, 1, 512}, {1, 1, 4}},
-     {{1, 1, 512}, {1, 1, 2}},
-     {{1, 1, 256}, {1, 1, 1}}},
+    {{{1, 1, 1024}, {1, 1, 4}}, {{1, 1, 512}, {1, 1, 4}}, {{1, 1, 512}, {1, 1, 2}}, {{1, 1, 256}, {1, 1, 1}}},
     {{{1, 64, 64}, {1, 4, 2}},
-     {{1, 64, 64}, {1, 8, 1}},
-     {{1, 64, 64}, {1, 4, 4}},
      {{1, 64, 64}, {1, 8, 2}},
      {{1, 32, 64}, {1, 4, 2}},
-     {{1, 32, 64}, {1, 4, 1}},
      {{1, 32, 32}, {1, 2, 2}},
-     {{1, 32, 32}, {1, 2, 1}}},
-    {{{16, 16, 16}, {4, 2, 1}}, {{16, 16, 16}, {4, 2, 2}}, {{8, 16, 16}, {4, 1, 1}}},
+     {{1, 32, 32}, {1, 2, 1}},
+     {{1, 16, 32}, {1, 2, 1}}},
+    {{{1, 32, 32}, {1, 2, 1}},
+     {{1, 32, 32}, {1, 4, 1}},
+     {{1, 32, 32}, {1, 2, 2}},
+     {{1, 16, 32}, {1, 2, 1}},
+     {{1, 16, 16}, {1, 1, 1}}},
 }};
 
 constexpr std::int64_t longest_kernel = 20'000;
 constexpr std::int64_t registers_in_unit = 65536;
+
+bool is_quicker(const Tiling& a, const Tiling& b) { return a.cost < b.cost; }
 
 class Model {
  public:
@@ -70,7 +71,7 @@ class Model {
 
   /// Adds the tile at its best depth, if any fits.
   void consider(Tiling tiling, std::vector<Tiling>& list) const {
-    const std::int64_t deepest = radius(0) + radius(1) + radius(2) == 0 ? 1024 : 64;
+    const std::int64_t deepest = tiling.is_streamed ? 1 : radius(0) + radius(1) + radius(2) == 0 ? 1024 : 64;
     std::optional<Tiling> best;
     for (; tiling.depth <= deepest; tiling.depth += 1 + tiling.depth / 4) {
       tiling.cost = cost_of(tiling);
@@ -96,6 +97,7 @@ class Model {
     const double each = (cells * bytes_in_ + stored * bytes_out_) * rates_.byte +
                         depth * cells * (stencil_.interior.work + phases * cell_phase(tiling));
     // The last round is seldom full, and a unit with one tile has nothing to do while that waits.
+    if (tiling.is_streamed) return rates_.launch + std::ceil(tiles / target_.units) * each;
     const double rounds =
         tiles > target_.units ? tiles / target_.units + (target_.kind == Target::Kind::Gpu ? 2 : 0.5) : 1;
     return (rates_.launch + rounds * each + depth * phases * rates_.phase) / depth;
@@ -111,7 +113,8 @@ class Model {
     double crossing = 0;
     for (std::size_t axis = 0; axis <= last_axis; ++axis)
       crossing += radius(axis) > 0 ? 1 / static_cast<double>(tiling.block.at(axis)) : 0;
-    return 2 * rates_.cell_phase * crossing;
+    // A thread with many cells has few others to hide its waits.
+    return rates_.cell_phase * (2 * crossing + static_cast<double>(volume(cross_section(tiling).block)) / 8);
   }
 
   const Stencil& stencil_;
@@ -121,16 +124,39 @@ class Model {
   double bytes_out_ = 0;
 };
 
-std::int64_t registers_needed(const Phases& phases, const Tiling& tiling) {
+// Returns whether the tiling fits, and says how many teams should share a unit.
+bool fit_to_gpu(Tiling& tiling, const Stencil& stencil, const Target& target) {
   constexpr std::int64_t for_arithmetic = 16;
-  return volume(tiling.block) * static_cast<std::int64_t>(phases.held_bytes) / 4 + for_arithmetic;
+  constexpr std::int64_t most_for_a_thread = 200;
+  const std::int64_t threads = team_of(tiling);
+  const std::int64_t cells = volume(tiling.block);
+  const std::size_t bytes =
+      tiling.is_streamed ? stream_bytes(stencil.interior) + 16 : stencil.interior.held_bytes;
+  const std::int64_t registers = cells * static_cast<std::int64_t>(bytes) / 4 + for_arithmetic;
+  // One team loads while another computes.
+  tiling.resident_teams = 2 * registers * threads <= registers_in_unit ? 2 : 1;
+  return threads <= target.largest_team &&
+         registers <= std::min(registers_in_unit / threads, most_for_a_thread) &&
+         cells * stencil.interior.work <= longest_kernel &&
+         (tiling.is_streamed ? stream_traffic : block_traffic)(stencil, tiling).bytes(tiling) <=
+             target.local_bytes;
 }
 
-bool fits_gpu(const Phases& phases, const Tiling& tiling, const Target& target) {
-  constexpr std::int64_t most_for_a_thread = 180;
-  const std::int64_t threads = team_of(tiling);
-  return threads <= target.largest_team && registers_needed(phases, tiling) <= std::min(registers_in_unit / threads, most_for_a_thread) &&
-         exchange_bytes(phases, tiling) <= target.local_bytes && volume(tiling.block) * phases.work <= longest_kernel;
+void consider_gpu_tiles(const Model& model, const Stencil& stencil, const Target& target,
+                        std::vector<Tiling>& list) {
+  constexpr std::int64_t most_cuts = 32;
+  for (const Layout& layout : gpu_layouts.at(static_cast<std::size_t>(model.axes() - 1))) {
+    Tiling tiling = {.cells = layout.cells, .block = layout.block, .is_streamed = model.axes() == 3};
+    if (!fit_to_gpu(tiling, stencil, target)) continue;
+    std::vector<Tiling> heights;
+    for (std::int64_t cuts = 1; cuts <= (tiling.is_streamed ? most_cuts : 1); ++cuts) {
+      if (tiling.is_streamed)
+        tiling.cells[0] = tiling.block[0] =
+            (stencil.grid.extents[0] + cuts - 1) / cuts + stencil.before[0] + stencil.after[0];
+      model.consider(tiling, heights);
+    }
+    if (!heights.empty()) list.push_back(*std::min_element(heights.begin(), heights.end(), is_quicker));
+  }
 }
 
 void consider_cpu_tiles(const Model& model, const Stencil& stencil, std::int64_t team,
@@ -164,16 +190,8 @@ std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, con
   if (stencil.interior.held_inputs.size() > most_held || stencil.interior.work > longest_kernel) return list;
   const Model model(map, stencil, target);
   if (target.kind == Target::Kind::Vector) consider_cpu_tiles(model, stencil, cpu_team(map, target), list);
-  for (const Layout& layout : gpu_layouts.at(static_cast<std::size_t>(model.axes() - 1))) {
-    Tiling tiling = {layout.cells, layout.block};
-    // One team loads while another computes.
-    tiling.resident_teams = registers_needed(stencil.interior, tiling) * team_of(tiling) * 2 <= registers_in_unit ? 2 : 1;
-    if (target.kind == Target::Kind::Gpu && fits_gpu(stencil.interior, tiling, target) &&
-        (!stencil.at_edges || exchange_bytes(*stencil.at_edges, tiling) <= target.local_bytes))
-      model.consider(tiling, list);
-  }
-  std::stable_sort(list.begin(), list.end(),
-                   [](const Tiling& a, const Tiling& b) { return a.cost < b.cost; });
+  if (target.kind == Target::Kind::Gpu) consider_gpu_tiles(model, stencil, target, list);
+  std::stable_sort(list.begin(), list.end(), is_quicker);
   if (!includes_slow && !list.empty() && list[0].cost > model.cost_by_stages()) list.clear();
   return list;
 }

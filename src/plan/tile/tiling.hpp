@@ -17,6 +17,8 @@ struct Tiling {
   Triple block = {};
   /// The most steps in one launch.
   std::int64_t depth = 1;
+  /// A GPU walks along the first axis, of which each block has all, and takes one step a launch.
+  bool is_streamed = false;
   /// How many teams a GPU's unit should have registers for.
   int resident_teams = 0;
   /// The model's time for one step, counted in additions on one of the device's units.
@@ -45,8 +47,5 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
 /// How many cells each of a CPU tile's arrays has room for.
 std::int64_t cpu_tile_capacity(const Stencil& stencil);
 int cpu_team(const StepMap& map, const Target& target);
-
-/// The local memory in which a GPU's threads would pass one phase's values to each other.
-std::size_t exchange_bytes(const Phases& phases, const Tiling& tiling);
 
 }  // namespace separatrix::plan

@@ -1,0 +1,31 @@
+#include "backends/cuda/graph.hpp"
+
+namespace separatrix::backends::cuda {
+
+std::function<void()> make_graph(Queue queue, std::span<const device::Call> calls) {
+  const char* const doing = "recording kernels";
+  const CurrentContext current(queue.context);
+  Object graph = nullptr;
+  check(api().create_graph(&graph, 0), doing);
+  const std::unique_ptr<void, Result (*)(Object)> owner(graph, api().destroy_graph);
+  Object previous = nullptr;
+  for (const device::Call& call : calls) {
+    static_cast<const Program&>(*call.program).for_each_part(call.launch, [&](const KernelCall& part) {
+      Object node = nullptr;
+      check(api().add_kernel_node(&node, graph, &previous, previous != nullptr ? 1 : 0, &part), doing);
+      previous = node;
+    });
+  }
+  Object runnable = nullptr;
+  check(api().instantiate_graph(&runnable, graph, 0), doing);
+  const std::shared_ptr<void> kept(runnable, [queue](Object finished) {
+    const CurrentContext then(queue.context);
+    api().destroy_runnable_graph(finished);
+  });
+  return [queue, kept] {
+    const CurrentContext then(queue.context);
+    check(api().launch_graph(kept.get(), queue.stream), "launching recorded kernels");
+  };
+}
+
+}  // namespace separatrix::backends::cuda
