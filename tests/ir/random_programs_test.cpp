@@ -12,8 +12,7 @@ TEST_P(RandomPrograms, AgreeWithTheInterpreterBitForBit) {
   exec::Context& oracle = detail::Access::context(Device("reference"));
   for (std::uint64_t seed = 0; seed < (is_interpreted() ? 100U : 12U); ++seed) {
     const ir::Graph program = random_program(seed, seed % 3 == 0 ? ir::Type::F32 : ir::Type::F64);
-    const device::Kernel plain(
-        oracle.backend().load(expand_composites(program), {}), program, "interpreted");
+    const device::Kernel plain(oracle.backend().load(expand_composites(program), {}), program, "interpreted");
     const auto compiled = context().kernel(to_text(program), [&] { return ir::Graph(program); });
     EXPECT_TRUE(same_bits(run_random_program(program, context(), *compiled),
                           run_random_program(program, oracle, plain)))

@@ -109,6 +109,20 @@ TEST_P(Tiles, AgreeOnEitherSideOfATile) {
   }
 }
 
+TEST_P(Tiles, TakeWideStencilsAndMasks) {
+  const auto run = [&](const Device& where) {
+    Array<bool> x = noise(where, 2003, 0) > 0;
+    iterate(
+        9,
+        [](auto& cells, auto) {
+          cells = shift(cells, -19, mirrored) != (cells || shift(cells, 37, constant(1)));
+        },
+        x);
+    return x.to_vector();
+  };
+  EXPECT_EQ(tiled(0, run), run(Device("reference")));
+}
+
 TEST_P(Tiles, TakeEveryStageInThreeDimensions) {
   const auto heat = [](const auto& u, auto& dudt, const auto&) {
     dudt = stencil(u, mirrored, [](auto at) {

@@ -52,7 +52,8 @@ class StandIn : public device::Backend {
 }  // namespace
 
 Device gpu_stand_in() {
-  const exec::Context& real = detail::Access::context(Device("opencl:cpu"));
+  const Device device("opencl:cpu");
+  const exec::Context& real = detail::Access::context(device);
   // Like every context, it lasts as long as the process.
   static exec::Context* const context =
       std::make_unique<exec::Context>(real.info(), std::make_unique<StandIn>(real.backend())).release();

@@ -22,7 +22,7 @@ std::int64_t reach(const Grid& grid, std::int64_t distance) {
 std::int64_t shortest_unexplained(const Grid& grid, std::span<const std::int64_t> distances) {
   std::int64_t shortest = 0;
   for (const std::int64_t distance : distances) {
-    const bool is_short = std::abs(distance) <= widest_stencil || reach(grid, distance) <= longest_wound_move;
+    const bool is_short = std::abs(distance) <= short_move || reach(grid, distance) <= longest_wound_move;
     if (!is_short && (shortest == 0 || std::abs(distance) < shortest)) shortest = std::abs(distance);
   }
   return shortest;
@@ -67,6 +67,8 @@ std::optional<Grid> wound_grid(std::int64_t size, std::span<const std::int64_t> 
   for (const Grid& grid : candidates) {
     std::int64_t total = 0;
     for (const std::int64_t distance : distances) total += reach(grid, distance);
+    // A tile's positions must fit in 32 bits.
+    if (grid.stride(grid.extents[0] > 1 ? 0 : 1) > 1 << 23) continue;
     if (shortest_unexplained(grid, distances) == 0 && total < least) best = grid, least = total;
   }
   return best;

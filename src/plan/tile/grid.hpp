@@ -29,8 +29,8 @@ struct Grid {
   Triple unwind(std::int64_t distance) const;
 };
 
-/// The longest move along an axis that a tile takes.
-inline constexpr std::int64_t widest_stencil = 8;
+/// Up to this distance, a move is never taken for one to another row.
+inline constexpr std::int64_t short_move = 8;
 
 Grid grid_of(const Shape& shape);
 

@@ -12,6 +12,8 @@ namespace {
 using namespace ir;
 
 constexpr std::int64_t most_cells = 1 << 30;
+// Beyond this a tile would be all halo.
+constexpr std::int64_t widest_stencil = 64;
 
 std::int64_t distance_of(const Node& offset, std::span<const Bits> values) {
   return from_bits<std::int64_t>(offset.op == Op::Constant ? offset.payload : values[offset.payload]);
@@ -32,11 +34,13 @@ std::optional<Grid> choose_grid(const Graph& function, const Shape& shape, std::
     is_periodic = is_periodic && Crossing::from_payload(node.payload).edge == EdgeRule::Periodic;
   }
   if (distances.empty()) return grid_of(shape.size());
-  if (std::all_of(distances.begin(), distances.end(),
-                  [](std::int64_t d) { return std::abs(d) <= widest_stencil; }))
-    return grid_of(shape);
-  return is_periodic && shape.rank() == 1 ? wound_grid(static_cast<std::int64_t>(shape.size()), distances)
-                                          : std::nullopt;
+  std::int64_t longest = 0;
+  for (const std::int64_t distance : distances) longest = std::max(longest, std::abs(distance));
+  if (longest > short_move && is_periodic && shape.rank() == 1) {
+    if (const std::optional<Grid> wound = wound_grid(static_cast<std::int64_t>(shape.size()), distances))
+      return wound;
+  }
+  return longest <= widest_stencil ? std::optional(grid_of(shape)) : std::nullopt;
 }
 
 // A cell with `room` cells between it and the end that it reads past has its value somewhere nearer.
