@@ -1,6 +1,6 @@
 """Gray-Scott and 3-D heat by RK4 in JAX's jitted loop.
 
-Prints the seconds for a step and the final sum of squares of each, which compare_stencils_gpu takes as its arguments.
+Prints the seconds for a step and the final sum of squares of each: the arguments of compare_stencils_gpu.
 """
 
 import statistics
