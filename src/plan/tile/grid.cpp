@@ -45,8 +45,7 @@ Triple Grid::unwind(std::int64_t distance) const {
 Grid grid_of(const Shape& shape) {
   Grid grid = {{1, 1, 1}, static_cast<std::int64_t>(shape.size())};
   for (int axis = 0; axis < shape.rank(); ++axis)
-    grid.extents.at(static_cast<std::size_t>(3 - shape.rank() + axis)) =
-        static_cast<std::int64_t>(shape[axis]);
+    grid.extents.at(tile_axis(shape, axis)) = static_cast<std::int64_t>(shape[axis]);
   return grid;
 }
 

@@ -12,6 +12,10 @@ namespace separatrix::plan {
 using Triple = std::array<std::int64_t, 3>;
 inline constexpr std::size_t last_axis = 2;
 
+inline std::size_t tile_axis(const Shape& shape, int axis) {
+  return static_cast<std::size_t>(axis) + 3 - static_cast<std::size_t>(shape.rank());
+}
+
 inline std::int64_t volume(const Triple& extents) { return extents[0] * extents[1] * extents[2]; }
 
 /// How tiles see an array.

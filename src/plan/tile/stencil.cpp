@@ -80,7 +80,7 @@ Phases periodic_form(const StepMap& map, const Shape& shape, std::span<const Bit
     const Crossing crossing = Crossing::from_payload(node.payload);
     const std::int64_t distance = distance_of(operands[1].node(), values);
     if (stencil.grid.is_wound) return sharing.shifted(operands[0], stencil.grid.unwind(distance));
-    const auto axis = static_cast<std::size_t>(3 - shape.rank()) + crossing.axis;
+    const std::size_t axis = tile_axis(shape, crossing.axis);
     stencil.has_edges.at(axis) = stencil.has_edges.at(axis) || crossing.edge != EdgeRule::Periodic;
     if (minds_edges && crossing.edge != EdgeRule::Periodic)
       return past_edge(sharing, operands, axis, distance, crossing.edge,
