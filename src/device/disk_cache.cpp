@@ -1,10 +1,14 @@
 #include "device/disk_cache.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <thread>
 #include <tuple>
 #include <vector>
 
@@ -12,6 +16,7 @@
 #include "base/file.hpp"
 #include "base/process.hpp"
 #include "base/sha256.hpp"
+#include "base/stopwatch.hpp"
 
 namespace separatrix::device {
 namespace {
@@ -54,12 +59,28 @@ std::optional<std::string> DiskCache::find(const std::string& key) const {
   }
 }
 
-void DiskCache::store(const std::string& key, const std::string& binary) const {
-  if (folder_.empty()) return;
+bool DiskCache::open_folder() const {
+  if (folder_.empty()) return false;
   std::error_code ignored;
   fs::create_directories(folder_.parent_path(), ignored);
   mkdir(folder_.c_str(), S_IRWXU);
-  if (!is_private()) return;
+  return is_private();
+}
+
+void DiskCache::in_turn(const std::string& key, const std::function<void()>& make) const {
+  constexpr double patience_seconds = 60;
+  if (!open_folder()) return make();
+  const fs::path path = folder_ / (sha256(key) + ".lock");
+  const Descriptor lock(open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  for (const Stopwatch waited; flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+                               waited.seconds() < patience_seconds;)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  const std::unique_ptr<const char, int (*)(const char*)> removal(path.c_str(), unlink);
+  make();
+}
+
+void DiskCache::store(const std::string& key, const std::string& binary) const {
+  if (!open_folder()) return;
   const std::string name = sha256(key);
   try {
     AtomicFile entry(folder_ / name, S_IRUSR | S_IWUSR);

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
 namespace separatrix::device {
 
-/// Compiled kernels, shared between a user's processes. Nothing here throws: any failure is a miss.
+/// Compiled kernels, shared between a user's processes. Any failure of its own is a miss, and is not thrown.
 class DiskCache {
  public:
   /// Entries go in a subfolder of `root` that only this user can open. An empty root disables the cache.
@@ -19,8 +20,13 @@ class DiskCache {
   /// Past the capacity, the entries that were used longest ago are removed.
   void store(const std::string& key, const std::string& binary) const;
 
+  /// Calls `make` when no other process is making this entry, or after a minute. That saves their work, and
+  /// PoCL can abort if two processes compile one kernel at once.
+  void in_turn(const std::string& key, const std::function<void()>& make) const;
+
  private:
   bool is_private() const;
+  bool open_folder() const;
   void evict() const;
 
   std::filesystem::path folder_;

@@ -9,19 +9,24 @@ namespace separatrix::device {
 template <class Load>
 auto KernelCache::load_or_compile(const std::string& source, const Load& load) {
   const std::string key = backend_.toolchain() + '\0' + source;
-  if (const std::optional<std::string> stored = disk_.find(key)) {
+  decltype(load(key)) program;
+  const auto read_from_disk = [&] {
+    const std::optional<std::string> stored = disk_.find(key);
     try {
-      auto program = load(*stored);
-      ++statistics_.read_from_disk;
-      return program;
+      if (stored) program = load(*stored), ++statistics_.read_from_disk;
     } catch (const Error&) {
       // The driver no longer takes this binary, which is one more kind of miss.
     }
-  }
-  const std::string binary = backend_.compile(source);
-  auto program = load(binary);
-  ++statistics_.compiled;
-  disk_.store(key, binary);
+    return program != nullptr;
+  };
+  if (read_from_disk()) return program;
+  disk_.in_turn(key, [&] {
+    if (read_from_disk()) return;
+    const std::string binary = backend_.compile(source);
+    program = load(binary);
+    ++statistics_.compiled;
+    disk_.store(key, binary);
+  });
   return program;
 }
 

@@ -77,7 +77,13 @@ TEST_P(SharedCache, ServesEightProcessesAndSurvivesDamage) {
   std::vector<std::future<Outcome>> processes(8);
   for (auto& process : processes)
     process = std::async(std::launch::async, sweep, GetParam(), cache.path(), "10");
-  for (auto& process : processes) EXPECT_EQ(process.get().out, expected);
+  int compilers = 0;
+  for (auto& process : processes) {
+    const Outcome outcome = process.get();
+    EXPECT_EQ(outcome.out, expected);
+    compilers += outcome.errors.find("1 compiled") != std::string::npos ? 1 : 0;
+  }
+  EXPECT_EQ(compilers, 1);
   ASSERT_EQ(entries_under(cache.path()).size(), 1U);
 
   EXPECT_THAT(sweep(GetParam(), cache.path(), "9.5").errors, HasSubstr("0 compiled, 1 cached"));
