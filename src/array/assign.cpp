@@ -8,9 +8,9 @@ namespace {
 
 using array::Trace;
 
-constexpr std::size_t most_targets = 48;
+constexpr std::size_t most_targets = plan::most_arrays;
 // With no more than this, a pointwise assignment is sure to be one kernel.
-constexpr std::size_t most_arrays_in_place = 48;
+constexpr std::size_t most_arrays_in_place = plan::most_arrays;
 
 bool overlaps(const exec::Allocation& a, const exec::Allocation& b) {
   const auto start = [](const exec::Allocation& x) { return std::bit_cast<std::uintptr_t>(x.at().handle); };

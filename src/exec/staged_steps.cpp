@@ -14,22 +14,6 @@ constexpr std::int64_t recorded_steps = 8;
 // Above this a kernel takes longer than its launch, and a recording would only hold memory.
 constexpr std::size_t largest_recorded = 1 << 17;
 
-bool reads_step_number(const plan::StepMap& map) {
-  const ir::Graph& function = map.graph.function;
-  const auto is_number = [&](ir::Id id) {
-    return function[id].op == ir::Op::Input && function[id].payload == map.fields;
-  };
-  return std::any_of(function.nodes.begin(), function.nodes.end(),
-                     [&](const ir::Node& node) {
-                       return std::any_of(node.operands().begin(), node.operands().end(), is_number);
-                     }) ||
-         std::any_of(function.regions.begin(), function.regions.end(),
-                     [&](const ir::Region& region) {
-                       return std::any_of(region.updates.begin(), region.updates.end(), is_number);
-                     }) ||
-         std::any_of(function.outputs.begin(), function.outputs.end(), is_number);
-}
-
 /// With `counts_steps`, the step's number is an array of one element, and its successor follows the fields.
 ArrayGraph on_state(const plan::StepMap& map, bool counts_steps, bool only_copies) {
   ArrayGraph graph = map.graph;
@@ -55,9 +39,9 @@ StagedSteps::StagedSteps(Context& context, const plan::StepMap& map, std::vector
     : context_(context),
       shapes_(std::move(shapes)),
       fields_(map.fields),
-      counts_steps_(reads_step_number(map)),
+      counts_steps_(inputs_read(map.graph.function, map.graph.function.outputs)[map.fields]),
       plan_(make_plan(on_state(map, counts_steps_, false), context.target())),
-      copying_(make_plan(on_state(map, counts_steps_, true), context.target())) {
+      copies_(on_state(map, counts_steps_, true)) {
   if (plan_.checks) faults_ = make_faults(context, shapes_);
 }
 
@@ -84,7 +68,7 @@ std::vector<Operand> StagedSteps::advance(const std::vector<Operand>& inputs, St
 
 StagedSteps::State StagedSteps::step(const std::vector<Operand>& inputs, State state) const {
   std::vector<Operand> slots = inputs;
-  std::move(state.begin(), state.begin() + static_cast<std::ptrdiff_t>(copying_.outputs), slots.begin());
+  std::move(state.begin(), state.begin() + std::ssize(copies_.output_domains), slots.begin());
   state.clear();
   run_plan(context_, plan_, shapes_, slots, faults_);
   const auto outputs = slots.begin() + std::ssize(inputs);
@@ -95,12 +79,12 @@ void StagedSteps::copy(const State& to, const State& from) const {
   std::vector<Operand> slots(recorded_inputs_.size());
   std::copy_n(from.begin(), to.size(), slots.begin());
   slots.insert(slots.end(), to.begin(), to.end());
-  run_plan(context_, copying_, shapes_, slots, nullptr, true);
+  run_plan(context_, *copying_, shapes_, slots, nullptr, true);
 }
 
 StagedSteps::State StagedSteps::allocate_state() const {
   State state;
-  for (std::size_t i = 0; i < copying_.outputs; ++i)
+  for (std::size_t i = 0; i < copying_->outputs; ++i)
     state.push_back({context_.allocate(shapes_[*plan_.domains[i]].size(), size_of(plan_.types[i]))});
   return state;
 }
@@ -109,6 +93,7 @@ void StagedSteps::record(const std::vector<Operand>& inputs) {
   std::vector<ir::Bits> values;
   for (const Operand& input : inputs) values.push_back(input.value);
   if (recording_ && values == recorded_inputs_) return;
+  if (!copying_) copying_ = make_plan(copies_, context_.target());
   recorded_inputs_ = values;
   recorded_state_ = allocate_state();
   recording_ = std::make_unique<Recording>(context_, [&] {

@@ -33,7 +33,8 @@ class StagedSteps {
   std::size_t fields_;
   bool counts_steps_;
   plan::Plan plan_;
-  plan::Plan copying_;
+  plan::ArrayGraph copies_;
+  std::optional<plan::Plan> copying_;
   Memory faults_;
   std::unique_ptr<Recording> recording_;
   std::vector<ir::Bits> recorded_inputs_;

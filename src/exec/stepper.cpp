@@ -5,12 +5,14 @@
 namespace separatrix::exec {
 namespace {
 
-std::optional<plan::Tiling> choose_tiling(const Context& context, const plan::StepMap& map,
-                                          const plan::Stencil& stencil) {
-  const std::vector<plan::Tiling> tilings =
-      list_tilings(map, stencil, context.target(), context.choose_tiling != nullptr);
-  if (context.choose_tiling) return context.choose_tiling(tilings);
-  return tilings.empty() ? std::nullopt : std::optional(tilings[0]);
+std::vector<plan::Tiling> tilings_to_try(const Context& context, const plan::StepMap& map,
+                                         const std::optional<plan::Stencil>& stencil) {
+  if (!stencil) return {};
+  std::vector<plan::Tiling> tilings =
+      list_tilings(map, *stencil, context.target(), context.choose_tiling != nullptr);
+  if (!context.choose_tiling) return tilings;
+  const std::optional<plan::Tiling> chosen = context.choose_tiling(tilings);
+  return chosen ? std::vector{*chosen} : std::vector<plan::Tiling>();
 }
 
 }  // namespace
@@ -28,13 +30,12 @@ Stepper::Stepper(Context& context, const plan::StepMap& map, std::vector<Shape> 
   std::vector<ir::Bits> values;
   for (const Operand& input : slots_) values.push_back(input.value);
   const std::optional<plan::Stencil> stencil = find_stencil(map, shapes[map.domain()], values);
-  if (const std::optional<plan::Tiling> tiling =
-          stencil ? choose_tiling(context, map, *stencil) : std::nullopt) {
-    tiles_ = tile_kernel(map, *stencil, *tiling, context.target());
+  for (const plan::Tiling& tiling : tilings_to_try(context, map, stencil)) {
+    tiles_ = tile_kernel(map, *stencil, tiling, context.target());
     tile_kernel_ = context.kernel(fingerprint(tiles_->kernel), [&] { return tiles_->kernel; });
     // A driver says only now how large a team the kernel's registers allow.
     if (tile_kernel_->program->can_launch()) {
-      depth_ = tiling->depth;
+      depth_ = tiling.depth;
       return;
     }
   }

@@ -68,6 +68,7 @@ inline Value sqrt(Value x) { return operate(Op::Sqrt, x); }
 inline Value floor(Value x) { return operate(Op::Floor, x); }
 inline Value bitcast(Value x, Type to) { return x.builder().apply(Op::Bitcast, {x}, to); }
 inline Value cast(Value x, Type to) { return x.builder().apply(Op::Cast, {x}, to); }
+inline Value converted(Value x, Type to) { return x.builder().apply(Op::Convert, {x}, to); }
 inline Value bits_of(Value x) { return bitcast(x, unsigned_like(x.type())); }
 inline Value is_finite(Value x) { return abs(x) < infinity; }
 inline Value is_nan(Value x) { return operate(Op::NotEqual, x, x); }
@@ -81,6 +82,11 @@ template <Operand A, Operand B>
 Value select(Value condition, A if_true, B if_false) {
   const Value model = first_value(if_true, if_false);
   return condition.builder().apply(Op::Select, {condition, like(model, if_true), like(model, if_false)});
+}
+
+inline Values select_each(Value condition, Values if_true, const Values& if_false) {
+  for (std::size_t i = 0; i < if_true.size(); ++i) if_true[i] = select(condition, if_true[i], if_false[i]);
+  return if_true;
 }
 
 /// A NaN `x` stays NaN, and a NaN bound is ignored. This costs less than Op::Min.

@@ -160,6 +160,16 @@ std::vector<Id> cone_of(const Graph& graph, std::span<const Id> outputs,
   return cone;
 }
 
+std::vector<bool> inputs_read(const Graph& graph, std::span<const Id> outputs) {
+  const Liveness live = find_live(
+      graph, outputs, [](Id) { return false; }, true);
+  std::vector<bool> is_read(graph.inputs.size());
+  for (Id id = 0; id < graph.nodes.size(); ++id) {
+    if (graph[id].op == Op::Input) is_read[graph[id].payload] = live.nodes[id];
+  }
+  return is_read;
+}
+
 Values inline_cone(Builder& builder, const Graph& graph, std::span<const Id> outputs,
                    const Boundary& boundary, const Rule& rule) {
   return Copier(builder, graph, find_live(graph, outputs, boundary.contains, false), boundary, rule)

@@ -31,6 +31,9 @@ struct Boundary {
 std::vector<Id> cone_of(const Graph& graph, std::span<const Id> outputs,
                         const std::function<bool(Id)>& is_boundary);
 
+/// For each input, whether `outputs` depend on it.
+std::vector<bool> inputs_read(const Graph& graph, std::span<const Id> outputs);
+
 /// Copies that cone. `rule` must replace the crossings, and is not given their subjects.
 Values inline_cone(Builder& builder, const Graph& graph, std::span<const Id> outputs,
                    const Boundary& boundary, const Rule& rule);

@@ -112,11 +112,4 @@ Value all_finite(const Values& values) {
   return sum == 0;
 }
 
-Values select_each(Value condition, const Values& if_true, const Values& if_false) {
-  Values chosen;
-  for (std::size_t i = 0; i < if_true.size(); ++i)
-    chosen.push_back(select(condition, if_true[i], if_false[i]));
-  return chosen;
-}
-
 }  // namespace separatrix::ode

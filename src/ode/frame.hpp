@@ -77,6 +77,5 @@ class Frame {
 };
 
 Value all_finite(const Values& values);
-Values select_each(Value condition, const Values& if_true, const Values& if_false);
 
 }  // namespace separatrix::ode

@@ -34,27 +34,17 @@ void require_separable(const ir::Graph& function, std::size_t states, std::strin
     refuse("{} needs positions and then as many momenta, and the system has {} states", method, states);
   const std::size_t half = states / 2;
   for (std::size_t state = 0; state < states; ++state) {
-    ir::Builder builder("rate");
-    Values inputs;
-    for (const ir::Type type : function.inputs) inputs.push_back(builder.input(type));
-    const ir::Graph rate = builder.finish(
-        inline_graph(builder, function, inputs, std::span(function.outputs).subspan(state, 1)));
-    const auto check = [&](ir::Id id) {
-      if (rate[id].op != ir::Op::Input) return;
-      const std::size_t input = rate[id].payload;
-      if (input < states && (input < half) == (state < half))
+    const std::vector<bool> reads = inputs_read(function, std::span(function.outputs).subspan(state, 1));
+    const std::size_t first = state < half ? 0 : half;
+    for (std::size_t other = first; other < first + half; ++other) {
+      if (reads[other])
         refuse(
             "{} needs a separable system, with the positions first, but the rate of state {} depends on "
             "state {}",
-            method, state, input);
-      if (input == states && state < half)
-        refuse("{} lets only the forces depend on time, but the rate of state {} does", method, state);
-    };
-    check(rate.outputs[0]);
-    for (const ir::Node& node : rate.nodes)
-      std::for_each(node.operands().begin(), node.operands().end(), check);
-    for (const ir::Region& region : rate.regions)
-      std::for_each(region.updates.begin(), region.updates.end(), check);
+            method, state, other);
+    }
+    if (reads[states] && state < half)
+      refuse("{} lets only the forces depend on time, but the rate of state {} does", method, state);
   }
 }
 

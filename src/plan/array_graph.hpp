@@ -8,6 +8,9 @@
 
 namespace separatrix::plan {
 
+/// How many arrays one kernel may read. With as many outputs, this fits any device's argument list.
+inline constexpr std::size_t most_arrays = 48;
+
 /// What an input of an array graph stands for.
 struct Source {
   enum class Kind : std::uint8_t {

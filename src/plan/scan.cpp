@@ -5,6 +5,7 @@
 #include "ir/notation.hpp"
 #include "ir/rewrite.hpp"
 #include "plan/array_graph.hpp"
+#include "plan/word.hpp"
 
 namespace separatrix::plan {
 namespace {
@@ -16,13 +17,6 @@ constexpr int runs_in_group = 16;
 constexpr int groups_in_tile = 8;
 constexpr int runs_in_tile = runs_in_group * groups_in_tile;
 static_assert(run_length * runs_in_tile == scan_tile);
-
-Value converted(Value value, Type type) { return value.builder().apply(Op::Convert, {value}, type); }
-
-Values select_each(Value condition, Values if_true, const Values& if_false) {
-  for (std::size_t i = 0; i < if_true.size(); ++i) if_true[i] = select(condition, if_true[i], if_false[i]);
-  return if_true;
-}
 
 /// A scan kernel's parameters.
 class ScanFrame {
@@ -168,13 +162,6 @@ class TeamScan {
     return frame_.tile() * scan_tile + cast(thread_, Type::I64) + i * runs_in_tile;
   }
 
-  Value as_word(Value value) const {
-    return cast(bits_of(converted(value, stored_type(value.type()))), word_);
-  }
-  static Value from_word(Value word, Type type) {
-    return converted(bitcast(cast(word, unsigned_like(type)), stored_type(type)), type);
-  }
-
   // Each run has a spare word after it, which puts the starts of neighbouring runs in different banks.
   std::vector<Values> exchanged(std::vector<Values> values, bool into_runs) const {
     const auto place = [&](int i, bool in_runs) {
@@ -184,7 +171,7 @@ class TeamScan {
     for (std::size_t part = 0; part < values[0].size(); ++part) {
       if (part > 0) kernel_.barrier();
       for (int i = 0; const Values& each : values)
-        kernel_.store(staging_, place(i++, !into_runs), as_word(each[part]));
+        kernel_.store(staging_, place(i++, !into_runs), as_word(each[part], word_));
       kernel_.barrier();
       for (int i = 0; Values & each : values)
         each[part] = from_word(kernel_.load(staging_, place(i++, into_runs)), each[part].type());
@@ -194,7 +181,7 @@ class TeamScan {
 
   void put_total(Value node, const Values& total) const {
     for (int part = 0; const Value value : total)
-      kernel_.store(totals_, node + part++ * (runs_in_tile + groups_in_tile), as_word(value));
+      kernel_.store(totals_, node + part++ * (runs_in_tile + groups_in_tile), as_word(value, word_));
   }
 
   /// Combines the totals of `count` nodes, or of just the first `wanted` of them.

@@ -8,8 +8,6 @@ namespace {
 
 using namespace ir;
 
-// With as many outputs, this fits any device's argument list.
-constexpr std::size_t most_arrays = 48;
 constexpr int saturated = 1000;
 
 /// An edge between nodes outside all regions.

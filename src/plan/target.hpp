@@ -13,6 +13,7 @@ struct Target {
   };
   static constexpr int most_in_lockstep = 64;
   static constexpr int warp = 32;
+  static constexpr int registers_in_unit = 65536;
 
   Kind kind = Kind::Scalar;
   /// For each team.

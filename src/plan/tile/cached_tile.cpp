@@ -1,5 +1,6 @@
-// On a CPU a tile is a few arrays that stay in the cache. A team is some vectors in lockstep, and each phase
-// is one loop over the whole tile, in which a neighbour is a fixed distance away.
+// On a CPU a tile is a few arrays that stay in the cache. A team is some vectors in lockstep, and a neighbour
+// is a fixed distance away. The phases pass over the tile together, each a band behind the last, so that they
+// hand on their results in the first cache.
 #include <algorithm>
 #include <numeric>
 
@@ -57,6 +58,29 @@ struct Arrays {
   std::vector<std::vector<std::size_t>> written_in;
 };
 
+/// How far beyond a step's outputs a phase must be computed.
+struct Margin {
+  Triple before = {};
+  Triple after = {};
+};
+
+std::vector<Margin> find_margins(const Phases& phases) {
+  std::vector<Margin> margins(phases.list.size());
+  for (std::size_t reader = margins.size(); reader-- > 0;) {
+    for (const auto& [id, read] : phases.list[reader].reads) {
+      for (std::size_t writer = 0; writer < reader; ++writer) {
+        if (std::ranges::count(phases.list[writer].results, read.held) == 0) continue;
+        for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+          auto& [before, after] = margins[writer];
+          before.at(axis) = std::max(before.at(axis), margins[reader].before.at(axis) - read.move.at(axis));
+          after.at(axis) = std::max(after.at(axis), margins[reader].after.at(axis) + read.move.at(axis));
+        }
+      }
+    }
+  }
+  return margins;
+}
+
 class CachedTile {
  public:
   CachedTile(const TileFrame& frame, const Phases& phases, std::int64_t capacity, int team)
@@ -84,7 +108,7 @@ class CachedTile {
     Values carried = starts_;
     for (const std::size_t array : arrays_.written_in.back()) carried.push_back(starts_[array]);
     carried = kernel_.repeat(frame_.steps(), carried, [&](Value step, const Values& starts) {
-      for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) run_phase(phase, starts, step);
+      run_step(starts, step);
       return starts_after_step(starts);
     });
     store(std::span(carried).subspan(starts_.size()));
@@ -127,14 +151,41 @@ class CachedTile {
     });
   }
 
-  void run_phase(std::size_t number, const Values& starts, Value step) const {
-    kernel_.for_each(runs_, [&](Value run) {
-      const Value cell = lane_ + run * team_;
+  Value distance_of(const Triple& move) const {
+    return row_start(like(runs_, move[0]), like(runs_, move[1])) + move[2];
+  }
+
+  // A band is as long as any read is far, so a phase never overtakes the one before it, or overwrites what
+  // that has yet to read. What no later step needs is left out.
+  void run_step(const Values& starts, Value step) const {
+    const Value band =
+        at_least((distance_of(phases_.longest_move()) + (team_ - 1)) / team_, shortest_band / team_);
+    const Value later_steps = frame_.steps() - 1 - cast(step, frame_.steps().type());
+    const Place& halo = frame_.halo();
+    const Place& owned = frame_.owned();
+    const Value first_owned = row_start(halo[0], halo[1]) + halo[2];
+    const Value first = first_owned - cast(later_steps, band.type()) * distance_of(phases_.before);
+    const Value last = first_owned + row_start(owned[0] - 1, owned[1] - 1) + (owned[2] - 1) +
+                       cast(later_steps, band.type()) * distance_of(phases_.after);
+    const std::vector<Margin> margins = find_margins(phases_);
+    kernel_.for_each((runs_ - 1) / band + margins.size(), [&](Value front) {
+      for (std::size_t phase = 0; phase < margins.size(); ++phase) {
+        const Value first_run = at_least((first - distance_of(margins[phase].before)) / team_, 0);
+        const Value end_run = at_most((last + distance_of(margins[phase].after)) / team_ + 1, runs_);
+        const Value start = (front - phase) * band;
+        run_phase(phase, starts, step, at_least(start, first_run), at_most(start + band, end_run));
+      }
+    });
+  }
+
+  void run_phase(std::size_t number, const Values& starts, Value step, Value first_run, Value end_run) const {
+    kernel_.for_each(end_run - first_run, [&](Value run) {
+      const Value cell = lane_ + (first_run + run) * team_;
       const auto read = [&](const Read& wanted) {
         const std::size_t array = arrays_.read_in[number].at(wanted.held);
-        const Value distance =
-            row_start(like(run, wanted.move[0]), like(run, wanted.move[1])) + wanted.move[2];
-        return get(array, cell + (starts[array] + distance), phases_.function[wanted.held].type);
+
+        return get(array, cell + (starts[array] + distance_of(wanted.move)),
+                   phases_.function[wanted.held].type);
       };
       const Values results = phases_.emit(kernel_, phases_.list[number], read, [&](std::size_t input) {
         return frame_.uniform_input(phases_, input, step);

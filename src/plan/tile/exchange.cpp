@@ -1,6 +1,7 @@
 #include "plan/tile/exchange.hpp"
 
 #include "ir/notation.hpp"
+#include "plan/word.hpp"
 
 namespace separatrix::plan {
 namespace {
@@ -76,11 +77,8 @@ void Exchange::publish(const std::set<Cell>& passed, const Registers& registers,
   const Value half =
       (turn & 1) * (has_two_halves_ ? static_cast<std::int64_t>(traffic_.count) * team_of(tiling_) : 0);
   for (std::int64_t row = 0; const Cell& cell : passed) {
-    const Value value = registers.at(cell);
     starts_[cell] = half + team_of(tiling_) * row++;
-    kernel_.store(
-        buffer_, thread_ + starts_[cell],
-        cast(bits_of(kernel_.apply(Op::Convert, {value}, stored_type(value.type()))), traffic_.word));
+    kernel_.store(buffer_, thread_ + starts_[cell], as_word(registers.at(cell), traffic_.word));
   }
   kernel_.barrier();
 }
@@ -93,8 +91,7 @@ Value Exchange::read(const Registers& registers, std::int64_t cell, const Read& 
   // A thread at the tile's side reads another's value, which spoils only the halo.
   const Value word =
       kernel_.load(buffer_, ((thread_ + landing.threads) & (team_of(tiling_) - 1)) + starts_.at(source));
-  const Type type = registers.at(source).type();
-  return kernel_.apply(Op::Convert, {bitcast(cast(word, unsigned_like(type)), stored_type(type))}, type);
+  return from_word(word, registers.at(source).type());
 }
 
 }  // namespace separatrix::plan

@@ -171,6 +171,17 @@ Values Phases::emit(Builder& kernel, const Phase& phase, const std::function<Val
   return inline_cone(kernel, function, phase.results, boundary, copy_node);
 }
 
+Triple Phases::longest_move() const {
+  Triple longest = {};
+  for (const Phase& phase : list) {
+    for (const auto& [id, read] : phase.reads) {
+      for (std::size_t axis = 0; axis <= last_axis; ++axis)
+        longest.at(axis) = std::max(longest.at(axis), std::abs(read.move.at(axis)));
+    }
+  }
+  return longest;
+}
+
 bool Phases::is_read_after(std::size_t phase, Id held) const {
   for (std::size_t later = phase + 1; later < list.size(); ++later) {
     for (const auto& [id, read] : list[later].reads) {

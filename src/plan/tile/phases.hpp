@@ -38,6 +38,8 @@ struct Phases {
   /// Writes a phase for one cell.
   ir::Values emit(ir::Builder& kernel, const Phase& phase, const std::function<ir::Value(const Read&)>& read,
                   const std::function<ir::Value(std::size_t)>& uniform_input) const;
+  /// The furthest that any phase reads along each axis.
+  Triple longest_move() const;
   /// Whether a phase after this one reads a value.
   bool is_read_after(std::size_t phase, ir::Id held) const;
 };

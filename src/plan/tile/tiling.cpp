@@ -12,12 +12,14 @@ namespace {
 struct Rates {
   double byte;
   double launch;
+  /// For memory to start delivering a row.
+  double row;
   /// For one cell to take part in a phase, and for a team to wait between two.
   double cell_phase;
   double phase;
 };
-constexpr Rates gpu_rates = {4, 5e5, 1.5, 8e3};
-constexpr Rates cpu_rates = {3, 1e5, 12, 500};
+constexpr Rates gpu_rates = {4, 5e5, 0, 1.5, 8e3};
+constexpr Rates cpu_rates = {4, 1e5, 8e3, 12, 500};
 
 struct Layout {
   Triple cells;
@@ -41,14 +43,16 @@ const std::array<std::vector<Layout>, 3> gpu_layouts = {{
 }};
 
 constexpr std::int64_t longest_kernel = 20'000;
-constexpr std::int64_t registers_in_unit = 65536;
 
 bool is_quicker(const Tiling& a, const Tiling& b) { return a.cost < b.cost; }
 
 class Model {
  public:
   Model(const StepMap& map, const Stencil& stencil, const Target& target)
-      : stencil_(stencil), target_(target), rates_(target.kind == Target::Kind::Gpu ? gpu_rates : cpu_rates) {
+      : stencil_(stencil),
+        target_(target),
+        team_(cpu_team(map, target)),
+        rates_(target.kind == Target::Kind::Gpu ? gpu_rates : cpu_rates) {
     const Phases& phases = stencil.interior;
     for (const auto& [position, id] : phases.held_inputs)
       bytes_in_ += static_cast<double>(size_of(phases.function[id].type));
@@ -74,14 +78,29 @@ class Model {
     const std::int64_t deepest = tiling.is_streamed ? 1 : radius(0) + radius(1) + radius(2) == 0 ? 1024 : 64;
     std::optional<Tiling> best;
     for (; tiling.depth <= deepest; tiling.depth += 1 + tiling.depth / 4) {
-      tiling.cost = cost_of(tiling);
-      if (std::isfinite(tiling.cost) && (!best || tiling.cost < best->cost)) best = tiling;
+      Tiling tried = target_.kind == Target::Kind::Gpu ? tiling : trimmed(tiling);
+      tried.cost = cost_of(tried);
+      if (std::isfinite(tried.cost) && (!best || tried.cost < best->cost)) best = tried;
     }
     if (best) list.push_back(*best);
   }
 
  private:
   std::int64_t radius(std::size_t axis) const { return stencil_.before.at(axis) + stencil_.after.at(axis); }
+
+  /// The smallest tile of which as many cover the grid.
+  Tiling trimmed(Tiling tiling) const {
+    for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+      const std::int64_t halo = tiling.depth * radius(axis);
+      const std::int64_t useful = tiling.cells.at(axis) - halo;
+      if (useful < 1) break;
+      const std::int64_t extent = stencil_.grid.extents.at(axis);
+      const std::int64_t count = (extent + useful - 1) / useful;
+      const std::int64_t unit = axis == last_axis ? team_ : 1;
+      tiling.cells.at(axis) = ((extent + count - 1) / count + halo + unit - 1) / unit * unit;
+    }
+    return tiling;
+  }
 
   double cost_of(const Tiling& tiling) const {
     double tiles = 1;
@@ -94,21 +113,37 @@ class Model {
     const auto depth = static_cast<double>(tiling.depth);
     const auto phases = static_cast<double>(stencil_.interior.list.size());
     const double stored = std::min(static_cast<double>(stencil_.grid.size) / tiles, cells);
-    const double each = (cells * bytes_in_ + stored * bytes_out_) * rates_.byte +
-                        depth * cells * (stencil_.interior.work + phases * cell_phase(tiling));
+    const double each =
+        (cells * bytes_in_ + stored * bytes_out_) * rates_.byte +
+        cells / static_cast<double>(tiling.cells[last_axis]) * rates_.row +
+        depth * cells * computed_share(tiling) * (stencil_.interior.work + phases * cell_phase(tiling));
     // The last round is seldom full, and a unit with one tile has nothing to do while that waits.
     if (tiling.is_streamed) return rates_.launch + std::ceil(tiles / target_.units) * each;
-    const double rounds =
-        tiles > target_.units ? tiles / target_.units + (target_.kind == Target::Kind::Gpu ? 2 : 0.5) : 1;
+    const double rounds = target_.kind != Target::Kind::Gpu ? std::ceil(tiles / target_.units) + 0.1
+                          : tiles > target_.units           ? tiles / target_.units + 2
+                                                            : 1;
     return (rates_.launch + rounds * each + depth * phases * rates_.phase) / depth;
+  }
+
+  // A CPU narrows the halo of its outermost axis from phase to phase.
+  double computed_share(const Tiling& tiling) const {
+    if (target_.kind == Target::Kind::Gpu) return 1;
+    const auto axis = static_cast<std::size_t>(3 - axes());
+    return 1 -
+           static_cast<double>(tiling.depth * radius(axis)) / static_cast<double>(2 * tiling.cells.at(axis));
   }
 
   double cell_phase(const Tiling& tiling) const {
     if (target_.kind != Target::Kind::Gpu) {
       constexpr std::size_t first_cache = 40 << 10;
-      return static_cast<std::size_t>(volume(tiling.cells)) * stencil_.interior.held_bytes > first_cache
-                 ? rates_.cell_phase
-                 : rates_.cell_phase / 2;
+      constexpr std::size_t second_cache = 512 << 10;
+      const Triple move = stencil_.interior.longest_move();
+      const std::int64_t band =
+          std::max<std::int64_t>((move[0] * tiling.cells[1] + move[1]) * tiling.cells[2], shortest_band);
+      const std::size_t busy = std::min(static_cast<std::size_t>(band) * (stencil_.interior.list.size() + 2),
+                                        static_cast<std::size_t>(volume(tiling.cells))) *
+                               stencil_.interior.held_bytes;
+      return rates_.cell_phase * (busy > second_cache ? 2 : busy > first_cache ? 0.75 : 0.5);
     }
     double crossing = 0;
     for (std::size_t axis = 0; axis <= last_axis; ++axis)
@@ -119,6 +154,7 @@ class Model {
 
   const Stencil& stencil_;
   Target target_;
+  std::int64_t team_;
   Rates rates_;
   double bytes_in_ = 0;
   double bytes_out_ = 0;
@@ -134,9 +170,9 @@ bool fit_to_gpu(Tiling& tiling, const Stencil& stencil, const Target& target) {
       tiling.is_streamed ? stream_bytes(stencil.interior) + 16 : stencil.interior.held_bytes;
   const std::int64_t registers = cells * static_cast<std::int64_t>(bytes) / 4 + for_arithmetic;
   // One team loads while another computes.
-  tiling.resident_teams = 2 * registers * threads <= registers_in_unit ? 2 : 1;
+  tiling.resident_teams = 2 * registers * threads <= Target::registers_in_unit ? 2 : 1;
   return threads <= target.largest_team &&
-         registers <= std::min(registers_in_unit / threads, most_for_a_thread) &&
+         registers <= std::min(Target::registers_in_unit / threads, most_for_a_thread) &&
          cells * stencil.interior.work <= longest_kernel &&
          (tiling.is_streamed ? stream_traffic : block_traffic)(stencil, tiling).bytes(tiling) <=
              target.local_bytes;
@@ -174,8 +210,8 @@ void consider_cpu_tiles(const Model& model, const Stencil& stencil, std::int64_t
 }  // namespace
 
 std::int64_t cpu_tile_capacity(const Stencil& stencil) {
-  constexpr std::size_t second_cache = 512 << 10;
-  return static_cast<std::int64_t>(second_cache / (stencil.interior.held_bytes + 8));
+  constexpr std::size_t most_bytes = 2 << 20;
+  return static_cast<std::int64_t>(most_bytes / (stencil.interior.held_bytes + 8));
 }
 
 int cpu_team(const StepMap& map, const Target& target) {
@@ -192,7 +228,8 @@ std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, con
   if (target.kind == Target::Kind::Vector) consider_cpu_tiles(model, stencil, cpu_team(map, target), list);
   if (target.kind == Target::Kind::Gpu) consider_gpu_tiles(model, stencil, target, list);
   std::stable_sort(list.begin(), list.end(), is_quicker);
-  if (!includes_slow && !list.empty() && list[0].cost > model.cost_by_stages()) list.clear();
+  const double by_stages = model.cost_by_stages();
+  if (!includes_slow) std::erase_if(list, [&](const Tiling& tiling) { return tiling.cost > by_stages; });
   return list;
 }
 

@@ -27,8 +27,8 @@ struct Tiling {
 
 inline std::int64_t team_of(const Tiling& on_gpu) { return volume(on_gpu.cells) / volume(on_gpu.block); }
 
-/// Every tiling that fits the device, the quickest first. There are none if a kernel for each stage would
-/// beat them all, unless `includes_slow`.
+/// Every tiling that fits the device, the quickest first. Those that a kernel for each stage would beat are
+/// left out, unless `includes_slow`.
 std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, const Target& target,
                                  bool includes_slow = false);
 
@@ -44,6 +44,8 @@ struct TileKernel {
 TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling,
                        const Target& target);
 
+/// The fewest cells that a phase of a CPU tile takes at a time.
+inline constexpr int shortest_band = 256;
 /// How many cells each of a CPU tile's arrays has room for.
 std::int64_t cpu_tile_capacity(const Stencil& stencil);
 int cpu_team(const StepMap& map, const Target& target);
