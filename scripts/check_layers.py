@@ -13,9 +13,9 @@ PUBLIC_HEADERS = {
     "exec": ["device", "profiler"],
     "array": (
         "algorithms array complex control expr fusion indexing kernel linear math multi_array random reduce "
-        "sparse stencil wrapped detail/operands detail/parts detail/storage detail/term"
+        "sparse stencil table wrapped detail/operands detail/parts detail/storage detail/term"
     ).split(),
-    "ode": ["ensemble", "ensemble_options", "method", "solve", "status"],
+    "ode": ["ensemble", "ensemble_options", "events", "method", "observe", "solve", "status", "system"],
     "io": ["matrix_market", "odeint", "separatrix"],
 }
 OWNERS = {f"separatrix/{name}.hpp": module for module, names in PUBLIC_HEADERS.items() for name in names}

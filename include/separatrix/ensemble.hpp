@@ -1,59 +1,36 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <functional>
-#include <separatrix/array.hpp>
+#include <memory>
 #include <separatrix/ensemble_options.hpp>
-#include <separatrix/math.hpp>
 #include <separatrix/status.hpp>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 namespace separatrix {
 
-namespace detail {
-[[noreturn]] void refuse_state_index(std::size_t index, std::size_t size);
-}
-
-/// What a system is given as `x` and `dxdt`.
-template <class T>
-class State {
- public:
-  using value_type = Expr<T>;
-
-  explicit State(std::size_t size) : components_(size) {}
-
-  std::size_t size() const { return components_.size(); }
-  Expr<T>& operator[](std::size_t index) { return components_[checked(index)]; }
-  const Expr<T>& operator[](std::size_t index) const { return components_[checked(index)]; }
-
-  auto begin() { return components_.begin(); }
-  auto end() { return components_.end(); }
-  auto begin() const { return components_.begin(); }
-  auto end() const { return components_.end(); }
-
- private:
-  std::size_t checked(std::size_t index) const {
-    if (index >= size()) detail::refuse_state_index(index, size());
-    return index;
-  }
-
-  std::vector<Expr<T>> components_;
+/// The derivatives of each state with respect to one parameter, laid out as the states are.
+template <class T = double>
+struct Sensitivity {
+  std::vector<Array<T>> x;
+  std::vector<Array<T>> saved;
 };
 
-/// It is called once, to record the equations.
-template <class T>
-using System = std::function<void(const State<T>& x, State<T>& dxdt, const Expr<T>& t)>;
+template <class T = double>
+struct ChangedParameter {
+  Parameter<T> parameter;
+  Array<T> value;
+  Array<T> saved;
+};
 
 /// Each array has one element for each member, and stays on the device.
 template <class T = double>
 struct EnsembleResult {
+  using Real = detail::RealPart<T>;
+
   /// One array for each state. A member that failed keeps its last good state.
   std::vector<Array<T>> x;
   /// The time of `x`: exactly `to` if the status is Ok.
-  Array<T> t;
+  Array<Real> t;
   Array<Status> status;
   /// Accepted steps.
   Array<std::int64_t> steps;
@@ -61,13 +38,22 @@ struct EnsembleResult {
   /// One array for each state, with member m at save_at[k] in element k * members + m. It is NaN where that
   /// member did not pass that time.
   std::vector<Array<T>> saved;
+
+  // Each of these answers the option of its name, entry for entry.
+  std::vector<EventRecord<T>> events;
+  std::vector<Array<Real>> observed;
+  std::vector<Array<Real>> lyapunov;
+  std::vector<Sensitivity<T>> sensitivities;
+  /// Those that can change.
+  std::vector<ChangedParameter<Real>> parameters;
 };
 
 /// Solves one small system for many members at once, each with its own steps and status. The members are the
 /// elements of the arrays that the system, the initial values and the options read; with no arrays there is
 /// one.
 ///
-/// T is double or float. The compiled kernel is kept, so solving again with other numbers compiles nothing.
+/// T is double, float, or a std::complex of one. The compiled kernel is kept, so solving again with other
+/// numbers compiles nothing.
 template <class T = double>
 EnsembleResult<T> solve_ensemble(const std::type_identity_t<System<T>>& system,
                                  const std::type_identity_t<std::vector<Expr<T>>>& initial,
@@ -79,5 +65,39 @@ template <class T = double>
 std::string explain_ensemble(const std::type_identity_t<System<T>>& system,
                              const std::type_identity_t<std::vector<Expr<T>>>& initial,
                              const EnsembleOptions<T>& options);
+
+namespace ode {
+class EnsembleRun;
+}
+
+/// Solves an ensemble a piece at a time. Members that have not reached `to` have the status Running, and
+/// those that have ended stay as they are.
+template <class T = double>
+class EnsembleSolver {
+  using Real = detail::RealPart<T>;
+
+ public:
+  EnsembleSolver(const std::type_identity_t<System<T>>& system,
+                 const std::type_identity_t<std::vector<Expr<T>>>& initial,
+                 const EnsembleOptions<T>& options);
+  EnsembleSolver(EnsembleSolver&&) noexcept;
+  EnsembleSolver& operator=(EnsembleSolver&&) noexcept;
+  ~EnsembleSolver();
+
+  /// One accepted step for each member.
+  void step();
+  /// Lands on `time`. A member that is already past it does not move.
+  void advance_to(double time);
+
+  /// Later calls do not change what it returns.
+  EnsembleResult<T> result() const;
+
+  /// To a number, or to a value for each member.
+  void set(std::size_t state, const Expr<T>& value);
+  void set(const Parameter<Real>& parameter, const Expr<Real>& value);
+
+ private:
+  std::unique_ptr<ode::EnsembleRun> run_;
+};
 
 }  // namespace separatrix

@@ -7,6 +7,7 @@
 #include <separatrix/device.hpp>
 #include <separatrix/expr.hpp>
 #include <separatrix/method.hpp>
+#include <separatrix/observe.hpp>
 #include <utility>
 #include <vector>
 
@@ -28,21 +29,37 @@ class Tolerance {
 /// Each Expr may be a number, or an array or expression with a value for each member.
 template <class T = double>
 struct EnsembleOptions {
-  Expr<T> from = 0;
+  using Real = detail::RealPart<T>;
+
+  Expr<Real> from = 0;
   /// Required. It may lie before `from`.
-  Expr<T> to = {};
+  Expr<Real> to = {};
   Method method = dopri5;
   /// A fixed-step method's step, which it requires, or an adaptive method's first step. Its sign is ignored.
-  Expr<T> dt = {};
-  Expr<T> max_dt = {};
+  Expr<Real> dt = {};
+  Expr<Real> max_dt = {};
   /// A step is accepted if the root mean square of error / (atol + rtol |x|) is at most about 1.
-  Tolerance rtol = sizeof(T) == 4 ? 1e-4 : 1e-6;
-  Tolerance atol = sizeof(T) == 4 ? 1e-6 : 1e-9;
+  Tolerance rtol = sizeof(Real) == 4 ? 1e-4 : 1e-6;
+  Tolerance atol = sizeof(Real) == 4 ? 1e-6 : 1e-9;
   /// For each member, with rejected steps counted. Unset, it is ten million if adaptive, and there is none if
   /// fixed.
   std::optional<std::int64_t> max_steps = {};
   /// Times at which to keep the state, rising or falling.
   std::vector<double> save_at = {};
+  /// Times that no step crosses, because the system jumps there.
+  std::vector<double> stop_at = {};
+  /// What happens as a member leaves each of them, such as a dose.
+  Change<T> at_stop = {};
+  std::vector<Event<T>> events = {};
+  /// Until this time, events act, but nothing is observed, recorded or averaged.
+  Expr<Real> transient = {};
+  std::vector<Observable<T>> observe = {};
+  /// How many of the largest Lyapunov exponents to find.
+  std::size_t lyapunov = 0;
+  /// What to differentiate the states by. For an initial value, make that a Parameter.
+  std::vector<Parameter<Real>> sensitivities = {};
+  /// The noise is a function of this, the member's position and the step.
+  std::uint64_t seed = 0;
   /// Unset, it is where the arrays are, or Device::best() if there are none.
   std::optional<Device> device = {};
   /// Called on this thread, about ten times a second, with the fraction done. Returning false cancels.

@@ -1,22 +1,45 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 namespace separatrix {
 
-/// An integration method. docs/ensembles.md has a table of them.
+namespace ode {
+struct Tableau;
+}
+
+/// An explicit Runge-Kutta method. The stages' times are the sums of the rows of `a`.
+struct ButcherTableau {
+  /// A row for each stage. Zeros at the end of a row may be left out, so the first is `{}`.
+  std::vector<std::vector<double>> a;
+  std::vector<double> b;
+  /// The weights of a second solution, which make the method adaptive. One more than there are stages weighs
+  /// the derivative at the step's end.
+  std::vector<double> embedded = {};
+  /// If given, a tableau of any other order is refused, which catches a mistyped number.
+  std::optional<int> order = {};
+};
+
+/// An integration method. docs/methods.md has a table of them.
 class Method {
  public:
   /// By the name that the command line uses, such as "cash-karp". Throws InputError if there is none.
   explicit Method(std::string_view name);
+  explicit Method(const ButcherTableau& tableau);
 
-  std::string_view name() const { return name_; }
+  std::string_view name() const;
   int order() const;
   /// Whether it chooses its own steps.
   bool is_adaptive() const;
 
+  // For the library's own use.
+  const ode::Tableau& tableau() const { return *tableau_; }
+
  private:
-  std::string_view name_;
+  std::shared_ptr<const ode::Tableau> tableau_;
 };
 
 inline const Method euler{"euler"};
@@ -26,6 +49,22 @@ inline const Method cash_karp{"cash-karp"};
 inline const Method dopri5{"dopri5"};
 inline const Method tsit5{"tsit5"};
 inline const Method rkf78{"rkf78"};
+inline const Method bulirsch_stoer{"bulirsch-stoer"};
+
+/// Adams-Bashforth-Moulton of order 4.
+inline const Method adams{"adams"};
+/// Each of order 1 to 8.
+Method adams_bashforth(int order);
+Method adams_bashforth_moulton(int order);
+
+// For stiff systems. The last is for coupled ones, and the others for ensembles.
+inline const Method implicit_euler{"implicit-euler"};
+inline const Method rosenbrock{"rosenbrock"};
+inline const Method rkc{"rkc"};
+
+// For systems with white_noise().
+inline const Method euler_maruyama{"euler-maruyama"};
+inline const Method sriw1{"sriw1"};
 
 // Symplectic methods, for a separable system whose positions come before its momenta.
 inline const Method symplectic_euler{"symplectic-euler"};

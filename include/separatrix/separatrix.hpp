@@ -7,6 +7,7 @@
 #include <separatrix/device.hpp>
 #include <separatrix/ensemble.hpp>
 #include <separatrix/error.hpp>
+#include <separatrix/events.hpp>
 #include <separatrix/expr.hpp>
 #include <separatrix/fusion.hpp>
 #include <separatrix/indexing.hpp>
@@ -16,6 +17,7 @@
 #include <separatrix/matrix_market.hpp>
 #include <separatrix/method.hpp>
 #include <separatrix/multi_array.hpp>
+#include <separatrix/observe.hpp>
 #include <separatrix/profiler.hpp>
 #include <separatrix/random.hpp>
 #include <separatrix/reduce.hpp>
@@ -23,4 +25,6 @@
 #include <separatrix/solve.hpp>
 #include <separatrix/sparse.hpp>
 #include <separatrix/stencil.hpp>
+#include <separatrix/system.hpp>
+#include <separatrix/table.hpp>
 #include <separatrix/wrapped.hpp>

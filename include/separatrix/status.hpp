@@ -18,9 +18,19 @@ enum class Status : std::int32_t {
   BadInterval,
   /// `progress` returned false before it finished.
   Cancelled,
+  /// An event ended it. This is no failure.
+  Stopped,
+  /// Stability, not accuracy, kept an explicit method's steps too short to finish within `max_steps`.
+  Stiff,
+  /// Newton's method found no solution to an implicit step.
+  NotConverged,
+  /// An event that changes the state came again and again, ever sooner.
+  Chattering,
+  /// An EnsembleSolver has yet to take it to its end.
+  Running,
 };
 
-/// "ok", "non_finite", "step_too_small", "too_many_steps", "bad_interval" or "cancelled".
+/// The name in lower case, with underscores: "ok", "step_too_small" and so on.
 std::string_view to_string(Status status);
 
 }  // namespace separatrix

@@ -15,12 +15,14 @@ constexpr std::size_t most_separate_arrays = 64;
 struct PackedArrays {
   std::size_t position;
   std::vector<Storage> rows = {};
+  std::size_t size = 0;
 
   exec::Memory pack() const {
-    exec::Context& context = rows[0].allocation->context();
-    const std::size_t size = rows[0].size();
-    const Storage whole = allocate(context, ir_type(rows[0].type), {rows.size(), size});
-    for (std::size_t i = 0; i < rows.size(); ++i) copy_elements(row_of(whole, i, size), rows[i]);
+    const Storage whole = allocate(rows[0].allocation->context(), ir_type(rows[0].type), size);
+    for (std::size_t offset = 0; const Storage& row : rows) {
+      copy_elements({whole.type, whole.allocation, offset, row.shape}, row);
+      offset += row.size();
+    }
     return whole.allocation;
   }
 };
@@ -33,26 +35,31 @@ LeafParameters::LeafParameters(ir::Builder& kernel, const Trace& trace) {
   for (const Leaf& leaf : trace.leaves()) {
     const Kind kind = leaf.term->kind;
     const ir::Type type = leaf.term->type;
-    if (kind != Kind::Array) {
-      parameters_.push_back({kind, kind == Kind::Scalar ? kernel.input(type) : ir::Value()});
-    } else if (arrays++ < most_separate_arrays) {
-      parameters_.push_back({kind, kernel.input(ir::Type::I64), kernel.buffer(type, false)});
-    } else {
-      if (!packed.contains(type)) packed[type] = kernel.buffer(type, false);
-      parameters_.push_back({kind, kernel.input(ir::Type::I64), packed[type]});
-    }
+    Parameter& parameter = parameters_.emplace_back(Parameter{kind, input_types_.size()});
+    if (kind != Kind::Index) input_types_.push_back(kind == Kind::Scalar ? type : ir::Type::I64);
+    if (kind != Kind::Array) continue;
+    const bool is_packed = arrays++ >= most_separate_arrays;
+    parameter.buffer = is_packed && packed.contains(type) ? packed[type] : kernel.buffer(type, false);
+    if (is_packed) packed[type] = parameter.buffer;
   }
+}
+
+void LeafParameters::add_inputs(ir::Builder& kernel) {
+  ir::Values inputs;
+  for (const ir::Type type : input_types_) inputs.push_back(kernel.input(type));
+  read_ = [inputs](std::size_t position, ir::Type) { return inputs[position]; };
+}
+
+ir::Value LeafParameters::at(std::size_t leaf, ir::Value position) const {
+  const Parameter& parameter = parameters_[leaf];
+  if (parameter.kind == Kind::Index) return position;
+  const ir::Value input = read_(parameter.input, input_types_[parameter.input]);
+  return parameter.kind == Kind::Scalar ? input : position.builder().load(parameter.buffer, input + position);
 }
 
 ir::Values LeafParameters::at(ir::Value position) const {
   ir::Values values;
-  for (const Parameter& parameter : parameters_) {
-    if (parameter.kind == Kind::Array) {
-      values.push_back(position.builder().load(parameter.buffer, parameter.input + position));
-    } else {
-      values.push_back(parameter.kind == Kind::Index ? position : parameter.input);
-    }
-  }
+  while (values.size() < parameters_.size()) values.push_back(at(values.size(), position));
   return values;
 }
 
@@ -71,7 +78,8 @@ std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace) {
     } else {
       const auto [entry, is_new] = packed.try_emplace(leaf.type, PackedArrays{arguments.buffers.size()});
       if (is_new) arguments.buffers.emplace_back();
-      arguments.inputs.push_back(entry->second.rows.size() * leaf.storage.size());
+      arguments.inputs.push_back(entry->second.size);
+      entry->second.size += leaf.storage.size();
       entry->second.rows.push_back(leaf.storage);
     }
   }

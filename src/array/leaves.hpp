@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "array/trace.hpp"
@@ -7,23 +8,34 @@
 
 namespace separatrix::array {
 
-/// The leaves of a trace without crossings, as a kernel that is not planned sees them.
+/// The leaves of a trace, as a kernel that is not planned sees them.
 class LeafParameters {
  public:
-  /// Adds the leaves to the kernel's parameters.
+  /// Adds the leaves' buffers to the kernel.
   LeafParameters(ir::Builder& kernel, const Trace& trace);
 
-  /// The leaves' values for one element.
+  /// Adds their scalars to its inputs. A kernel may instead get them in another way, and say so with
+  /// `read_with`.
+  void add_inputs(ir::Builder& kernel);
+  using ReadInput = std::function<ir::Value(std::size_t position, ir::Type)>;
+  void read_with(ReadInput read) { read_ = std::move(read); }
+  std::size_t input_count() const { return input_types_.size(); }
+
+  /// One leaf's value for one element, and all of them.
+  ir::Value at(std::size_t leaf, ir::Value position) const;
   ir::Values at(ir::Value position) const;
 
  private:
   struct Parameter {
     detail::TermNode::Kind kind;
-    /// A scalar itself, or where an array starts.
-    ir::Value input = {};
+    /// Which input is the scalar itself, or where the array starts.
+    std::size_t input = 0;
     ir::BufferId buffer = 0;
   };
+
   std::vector<Parameter> parameters_;
+  std::vector<ir::Type> input_types_;
+  ReadInput read_;
 };
 
 /// Adds the arguments that match LeafParameters, and returns the size of the arrays among them, in bytes.

@@ -77,6 +77,7 @@ void inherit_flags(TermNode& node) {
   for (const Term& child : node.children()) {
     node.has_crossing = node.has_crossing || child->has_crossing;
     node.has_placeholder = node.has_placeholder || child->has_placeholder;
+    node.has_parameter = node.has_parameter || child->has_parameter;
     node.looks_far = node.looks_far || child->looks_far;
     node.is_coupled = node.is_coupled || child->is_coupled;
   }

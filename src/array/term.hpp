@@ -79,11 +79,14 @@ struct TermNode {
   // These hold if they do of any child.
   bool has_crossing = false;
   bool has_placeholder = false;
+  bool has_parameter = false;
   /// A crossing reads a placeholder at other indices.
   bool is_coupled = false;
   /// A gather or a reduction involves a placeholder.
   bool looks_far = false;
 
+  /// What it stands for in an ensemble's system. Noise is a placeholder, with its process in `bits`.
+  enum class Role : std::uint8_t { None, Parameter, Noise } role = Role::None;
   ir::Bits bits = 0;
   Storage storage{};
   array::Extent extent;

@@ -15,7 +15,9 @@ struct RunFlags {
   std::string model;
   std::vector<std::string> set;
   std::vector<std::string> sweep;
-  Flag from, to, transient, method, dt, max_dt, rtol, atol, max_steps, save, device, out;
+  std::vector<std::string> stop_at, observe, sensitivity;
+  Flag from, to, transient, method, dt, max_dt, rtol, atol, max_steps, save, section, lyapunov, seed, device,
+      out;
   std::string precision = "f64";
 };
 

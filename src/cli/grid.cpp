@@ -11,7 +11,7 @@ namespace separatrix::cli {
 namespace {
 
 struct Assignment {
-  Quantity quantity;
+  Setting setting;
   std::string_view value;
 };
 
@@ -19,21 +19,7 @@ Assignment parse_assignment(const model::Model& model, std::string_view flag, st
                             std::string_view form) {
   const std::size_t equals = typed.find('=');
   if (equals == std::string_view::npos) refuse("{}: expected {}, but found {}", flag, form, quote(typed));
-  const std::string_view name = trim(typed.substr(0, equals));
-  const std::string_view value = typed.substr(equals + 1);
-  if (const auto position = find_name(model.parameters, name)) return {{false, *position}, value};
-  if (const auto position = find_name(model.states, name)) return {{true, *position}, value};
-  for (const auto* list : {&model.numbers, &model.derived, &model.fixed, &model.aux}) {
-    if (const auto position = find_name(*list, name)) {
-      refuse("{}: {} is not a parameter; to change it, declare it with 'par' ({}:{})", flag, quote(name),
-             model.file, (*list)[*position].location.line);
-    }
-  }
-  std::vector<std::string> names;
-  for (const auto* list : {&model.parameters, &model.states}) {
-    for (const model::Definition& definition : *list) names.push_back(definition.name);
-  }
-  refuse("{}: {} has no parameter or state {}{}", flag, model.file, quote(name), suggest(name, names));
+  return {find_setting(model, flag, trim(typed.substr(0, equals))), typed.substr(equals + 1)};
 }
 
 std::vector<double> parse_range(std::string_view typed, std::size_t members_so_far) {
@@ -66,30 +52,50 @@ std::vector<double> parse_range(std::string_view typed, std::size_t members_so_f
 
 }  // namespace
 
+Setting find_setting(const model::Model& model, std::string_view flag, std::string_view name) {
+  if (const auto position = find_name(model.parameters, name)) return {false, *position};
+  if (const auto position = find_name(model.states, name)) return {true, *position};
+  for (const auto* list : {&model.numbers, &model.derived, &model.fixed, &model.aux}) {
+    if (const auto position = find_name(*list, name)) {
+      refuse("{}: {} is not a parameter; to change it, declare it with 'par' ({}:{})", flag, quote(name),
+             model.file, (*list)[*position].location.line);
+    }
+  }
+  std::vector<std::string> names;
+  for (const auto* list : {&model.parameters, &model.states}) {
+    for (const model::Definition& definition : *list) names.push_back(definition.name);
+  }
+  refuse("{}: {} has no parameter or state {}{}", flag, model.file, quote(name), suggest(name, names));
+}
+
+std::string heading_of(const model::Model& model, Setting setting) {
+  return setting.is_state ? model.states[setting.position].name + "_0"
+                          : model.parameters[setting.position].name;
+}
+
 Grid set_and_sweep(model::Model& model, const std::vector<std::string>& sets,
                    const std::vector<std::string>& sweeps) {
-  const auto definition_of = [&](Quantity quantity) -> model::Definition& {
-    return (quantity.is_state ? model.states : model.parameters)[quantity.position];
+  const auto definition_of = [&](Setting setting) -> model::Definition& {
+    return (setting.is_state ? model.states : model.parameters)[setting.position];
   };
-  std::vector<Quantity> given;
+  std::vector<Setting> given;
   for (const std::string& typed : sets) {
     const Assignment assignment = parse_assignment(model, "--set", typed, "NAME=VALUE");
-    definition_of(assignment.quantity).value = number_in("--set", assignment.value);
-    given.push_back(assignment.quantity);
+    definition_of(assignment.setting).value = number_in("--set", assignment.value);
+    given.push_back(assignment.setting);
   }
   Grid grid;
   for (const std::string& typed : sweeps) {
     const Assignment assignment = parse_assignment(model, "--sweep", typed, "NAME=LO:HI:COUNT");
-    const std::string& name = definition_of(assignment.quantity).name;
-    if (std::count(given.begin(), given.end(), assignment.quantity) > 0) {
+    const std::string& name = definition_of(assignment.setting).name;
+    if (std::count(given.begin(), given.end(), assignment.setting) > 0) {
       refuse("--sweep: {} is already set or swept", quote(name));
     }
-    given.push_back(assignment.quantity);
+    given.push_back(assignment.setting);
     std::vector<double> values = parse_range(assignment.value, grid.members);
     for (Axis& slower : grid.axes) slower.stride *= values.size();
     grid.members *= values.size();
-    grid.axes.push_back(
-        {assignment.quantity, assignment.quantity.is_state ? name + "_0" : name, std::move(values)});
+    grid.axes.push_back({assignment.setting, heading_of(model, assignment.setting), std::move(values)});
   }
   return grid;
 }

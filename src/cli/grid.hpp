@@ -9,15 +9,19 @@
 namespace separatrix::cli {
 
 /// A parameter, or a state's initial value.
-struct Quantity {
+struct Setting {
   bool is_state;
   std::size_t position;
 
-  bool operator==(const Quantity&) const = default;
+  bool operator==(const Setting&) const = default;
 };
 
+Setting find_setting(const model::Model& model, std::string_view flag, std::string_view name);
+/// Its name in the results.
+std::string heading_of(const model::Model& model, Setting setting);
+
 struct Axis {
-  Quantity quantity;
+  Setting setting;
   /// Its heading in the results.
   std::string name;
   std::vector<double> values;

@@ -6,18 +6,41 @@
 #include "base/spacing.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
-#include "ode/problem.hpp"
+#include "ode/ensemble/problem.hpp"
 
 namespace separatrix::cli {
 namespace {
 
 void warn(std::string_view message) { tell(fmt::format("warning: {}", message)); }
 
-Method choose_method(const RunFlags& flags, const model::Options& options) {
-  if (flags.method) return Method(*flags.method);
+Method choose_method(const RunFlags& flags, const model::Model& model) {
+  const model::Options& options = model.options;
+  const bool has_noise = !model.noises.empty();
+  if (flags.method)
+    return has_noise && lower_case(*flags.method) == "euler" ? euler_maruyama : Method(*flags.method);
+  if (has_noise) {
+    if (options.method != "euler") warn("the model has noise, so the method is euler-maruyama; see --method");
+    return euler_maruyama;
+  }
   if (options.method.empty()) refuse("{}", options.method_note);
   if (!options.method_note.empty()) warn(options.method_note);
   return Method(options.method);
+}
+
+void choose_results(Job& job, const RunFlags& flags) {
+  for (const std::string& typed : flags.stop_at) job.stop_at.push_back(number_in("--stop-at", typed));
+  for (const std::string& typed : flags.observe) job.observed.push_back(parse_observable(job.model, typed));
+  for (const std::string& typed : flags.sensitivity)
+    job.sensitivities.push_back(find_setting(job.model, "--sensitivity", trim(typed)));
+  if (flags.section) job.section = parse_quantity(job.model, "--section", *flags.section);
+  if (flags.section && !flags.sensitivity.empty())
+    refuse("--sensitivity is taken at fixed times, so it cannot go with --section");
+  if (flags.lyapunov) job.lyapunov = static_cast<std::size_t>(count_in("--lyapunov", *flags.lyapunov));
+  if (job.lyapunov > job.model.states.size())
+    refuse("--lyapunov is {}, but the model has only {} states", job.lyapunov, job.model.states.size());
+  job.seed =
+      flags.seed ? static_cast<std::uint64_t>(count_in("--seed", *flags.seed, 0)) : job.model.options.seed;
+  if (flags.seed && job.model.noises.empty()) warn("the model has no noise, so --seed changes nothing");
 }
 
 void choose_accuracy(Job& job, const RunFlags& flags) {
@@ -42,7 +65,9 @@ void choose_accuracy(Job& job, const RunFlags& flags) {
   if (!job.dt && !job.method.is_adaptive()) job.dt = options.dt;
   if (flags.max_steps) job.max_steps = count_in("--max-steps", *flags.max_steps);
 
-  if (!job.method.is_adaptive() && (flags.rtol || flags.atol)) {
+  const bool uses_tolerances =
+      job.method.is_adaptive() || job.method.tableau().is_implicit() || !job.observed.empty();
+  if (!uses_tolerances && (flags.rtol || flags.atol)) {
     warn(fmt::format("{} takes fixed steps and ignores tolerances; try --method dopri5", job.method.name()));
   } else if (job.method.is_adaptive() && flags.precision == "f32" && job.rtol > 0.0 && job.rtol < 1e-7) {
     warn(fmt::format("single precision cannot reach a relative tolerance of {}", *job.rtol));
@@ -66,9 +91,11 @@ double first_output(const Job& job, const RunFlags& flags) {
 void require_rows(const Job& job, double times) {
   const double rows = times * static_cast<double>(job.grid.members);
   // Each value is held twice, as an array and as a column.
-  const auto values = static_cast<double>(2 * (job.model.states.size() + job.model.aux.size()));
+  const auto values = static_cast<double>(
+      2 * (job.model.states.size() * (1 + job.sensitivities.size()) + job.model.aux.size()));
   constexpr double per_time = 3;
-  constexpr double per_member = 8;
+  double per_member = 8 + 2 * static_cast<double>(job.lyapunov);
+  for (const Observed& observed : job.observed) per_member += 3 * static_cast<double>(observed.length);
   require_memory(rows * values + per_time * times + per_member * static_cast<double>(job.grid.members),
                  fmt::format("{:.0f} rows of results (see --save and --sweep)", rows));
 }
@@ -101,7 +128,12 @@ void choose_times(Job& job, const RunFlags& flags) {
   job.to = optional_number("--to", flags.to).value_or(job.from + std::copysign(options.total, options.dt));
   if (!std::isfinite(job.to - job.from)) refuse("the interval from {} to {} is too long", job.from, job.to);
 
-  if (flags.save ? lower_case(*flags.save) == "end" : !job.grid.axes.empty()) {
+  const bool gathers = !job.observed.empty() || job.lyapunov > 0;
+  if (gathers || job.section) job.transient = first_output(job, flags);
+  if (job.section) {
+    job.crossings = static_cast<std::size_t>(count_in("--save (with --section)", flags.save.value_or("100")));
+    require_rows(job, static_cast<double>(job.crossings));
+  } else if (flags.save ? lower_case(*flags.save) == "end" : !job.grid.axes.empty()) {
     if (flags.transient) first_output(job, flags);  // Only to check it.
     require_rows(job, 1);
   } else if (flags.save) {
@@ -130,7 +162,8 @@ Job make_job(const RunFlags& flags) {
   if (warnings.size() > most_warnings) warn(fmt::format("and {} more", warnings.size() - most_warnings));
 
   job.grid = set_and_sweep(job.model, flags.set, flags.sweep);
-  job.method = choose_method(flags, job.model.options);
+  job.method = choose_method(flags, job.model);
+  choose_results(job, flags);
   choose_accuracy(job, flags);
   choose_times(job, flags);
   return job;

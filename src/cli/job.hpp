@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/grid.hpp"
+#include "cli/observables.hpp"
 
 namespace separatrix::cli {
 
@@ -21,6 +22,15 @@ struct Job {
   std::optional<std::int64_t> max_steps = {};
   /// Empty if only each member's end is wanted.
   std::vector<double> save_at = {};
+  /// Or else the rows are the first upward crossings of a section.
+  std::optional<model::Definition> section = {};
+  std::size_t crossings = 0;
+  std::vector<double> stop_at = {};
+  std::optional<double> transient = {};
+  std::vector<Observed> observed = {};
+  std::size_t lyapunov = 0;
+  std::vector<Setting> sensitivities = {};
+  std::uint64_t seed = 0;
 };
 
 /// Tells the user of any warnings.

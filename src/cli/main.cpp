@@ -15,6 +15,11 @@ void add_flag(CLI::App& command, const char* name, Flag& flag, const char* type,
       ->type_name(type);
 }
 
+void add_list(CLI::App& command, const char* name, std::vector<std::string>& list, const char* type,
+              const char* help) {
+  command.add_option(name, list, help)->type_name(type)->allow_extra_args(false);
+}
+
 void add_device_flag(CLI::App& command, Flag& flag) {
   add_flag(command, "--device", flag, "SPEC",
            "cuda, cuda:1, opencl:gpu, cpu, reference...; see 'separatrix devices'");
@@ -25,23 +30,32 @@ CLI::App* add_model_command(CLI::App& app, const char* name, const char* help, R
   command.add_option("MODEL", flags.model, "An XPP .ode file; the flags override its @ options")
       ->required()
       ->type_name("");
-  command.add_option("--set", flags.set, "Set a parameter, or a state's initial value")
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
-  command.add_option("--sweep", flags.sweep, "Sweep one, ends included; several make a grid")
-      ->type_name("NAME=LO:HI:COUNT[:log]")
-      ->allow_extra_args(false);
+  add_list(command, "--set", flags.set, "NAME=VALUE", "Set a parameter, or a state's initial value");
+  add_list(command, "--sweep", flags.sweep, "NAME=LO:HI:COUNT[:log]",
+           "Sweep one, ends included; several make a grid");
   add_flag(command, "--from", flags.from, "T", "The start time");
   add_flag(command, "--to", flags.to, "T", "The end time, which may lie before the start");
-  add_flag(command, "--transient", flags.transient, "T", "Write nothing before this time");
+  add_flag(command, "--transient", flags.transient, "T", "Write and observe nothing before this time");
   add_flag(command, "--method", flags.method, "NAME",
-           "Fixed: euler, midpoint, rk4. Adaptive: cash-karp, dopri5, tsit5, rkf78");
+           "Fixed: euler, midpoint, rk4, adams. Adaptive: cash-karp, dopri5, tsit5, rkf78, bulirsch-stoer. "
+           "Stiff: rosenbrock, implicit-euler. With noise: euler-maruyama, sriw1");
   add_flag(command, "--dt", flags.dt, "H", "The fixed step, or an adaptive method's first step");
   add_flag(command, "--max-dt", flags.max_dt, "H", "The largest step");
   add_flag(command, "--rtol", flags.rtol, "X", "The relative tolerance of an adaptive method");
   add_flag(command, "--atol", flags.atol, "X", "The absolute tolerance of an adaptive method");
   add_flag(command, "--max-steps", flags.max_steps, "N", "The most steps that a member may take");
   add_flag(command, "--save", flags.save, "end|COUNT", "Write only the end, or COUNT evenly spaced times");
+  add_list(command, "--stop-at", flags.stop_at, "T",
+           "A time at which the equations jump, which no step may cross");
+  add_list(command, "--observe", flags.observe, "'max(x)'",
+           "Add a column: min, max, argmin, argmax, mean, std, integral, count or period of a formula, or "
+           "peaks(formula,K)");
+  add_flag(command, "--section", flags.section, "FORMULA",
+           "Write the first --save COUNT states at which this rises through zero");
+  add_flag(command, "--lyapunov", flags.lyapunov, "K", "Add the K largest Lyapunov exponents");
+  add_list(command, "--sensitivity", flags.sensitivity, "NAME",
+           "Add the states' derivatives by a parameter or an initial value");
+  add_flag(command, "--seed", flags.seed, "N", "Choose the noise");
   add_device_flag(command, flags.device);
   command.add_option("--precision", flags.precision, "Double (the default) or single precision")
       ->check(CLI::IsMember({"f64", "f32"}).description(""))

@@ -29,6 +29,11 @@ std::string_view remedy(Status status) {
     case Status::StepTooSmall:
       return "the solution may be singular there; if not, it needs more precision or looser tolerances";
     case Status::TooManySteps: return "raise --max-steps or --dt, or loosen the tolerances";
+    case Status::Stiff: return "the equations are stiff there; try --method rosenbrock";
+    case Status::NotConverged:
+      return "an implicit step has no solution nearby; try a smaller --dt, or --method rosenbrock";
+    case Status::Chattering:
+      return "an event comes infinitely often there; make its change move the state off its condition";
     default: return "check --from, --to and --dt";
   }
 }
@@ -37,8 +42,8 @@ template <class T>
 ExitStatus report_statuses(const Results<T>& results) {
   const std::vector<Status>& all = results.status();
   ExitStatus exit_status = Success;
-  for (const Status status :
-       {Status::NonFinite, Status::StepTooSmall, Status::TooManySteps, Status::BadInterval}) {
+  for (const Status status : {Status::NonFinite, Status::StepTooSmall, Status::TooManySteps,
+                              Status::BadInterval, Status::Stiff, Status::NotConverged, Status::Chattering}) {
     const auto first = static_cast<std::size_t>(std::find(all.begin(), all.end(), status) - all.begin());
     if (first == all.size()) continue;
     tell(fmt::format("{} of {} ended {}, first member {} at t = {}: {}",
@@ -75,8 +80,10 @@ ExitStatus run_in(const Job& job, const RunFlags& flags) {
   if (file) file->commit(AtomicFile::Durability::PowerLoss);
 
   const std::vector<Status>& status = results.status();
-  tell(fmt::format("{} of {} ok, by {} on {} ({})", std::count(status.begin(), status.end(), Status::Ok),
-                   status.size(), job.method.name(), device.name(), device.info().description));
+  const auto stopped = std::ranges::count(status, Status::Stopped);
+  tell(fmt::format("{} of {} ok{}, by {} on {} ({})", std::ranges::count(status, Status::Ok), status.size(),
+                   stopped > 0 ? fmt::format(" and {} stopped by an event", stopped) : "", job.method.name(),
+                   device.name(), device.info().description));
   tell(fmt::format("kernels: {} compiled, {} cached, {:.3f} s; solving: {:.3f} s; writing: {:.3f} s",
                    kernels.compiled, kernels.read_from_disk, kernels.seconds, solve_seconds,
                    writing.seconds()));

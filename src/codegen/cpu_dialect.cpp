@@ -78,20 +78,31 @@ class VectorPrinter : public Printer {
     return least;
   }
 
+  std::string is_sparse(RegionId region) const {
+    std::string active = mask(region, 0);
+    for (int copy = 1; copy < schedule_.copies; ++copy) active += " + " + mask(region, copy);
+    return fmt::format("-sum_of_lanes({}) <= {}", active, schedule_.group() / 2);
+  }
+
   std::string memory_access(const Node& node, const std::vector<std::string>& x, int copy) const {
     const std::string active = mask(node.region, copy);
     if (node.op == Op::AtomicMin) {
       return fmt::format("EACH_LANE if ({}[lane]) atomic_min(buffer{} + {}[lane], {}[lane])", active,
                          node.payload, x[0], x[1]);
     }
+    if (node.op == Op::Claim)
+      return fmt::format("claim({}, buffer{} + {})", active, node.payload, name(node.slots[0], 0));
     const bool loads = node.op == Op::Load;
     const std::string rest = loads ? "" : ", " + x[1];
     if (variation_[node.slots[0]] == Variation::Consecutive) {
-      if (graph().pace.team > 0 && active == mask(root_region, copy)) {
-        const std::string whole = fmt::format("*({}u*)(buffer{} + {})", name_of(node.type), node.payload,
-                                              first_lane(node.slots[0], copy));
+      const std::string whole = fmt::format("*({}u*)(buffer{} + {})", name_of(node.type), node.payload,
+                                            first_lane(node.slots[0], copy));
+      if (graph().pace.team > 0 && active == mask(root_region, copy))
         return loads ? whole : whole + " = " + x[1];
-      }
+      if (graph().buffers[node.payload].is_private)
+        return loads
+                   ? whole
+                   : fmt::format("{0} = select_{1}({2}, {3}, {0})", whole, name_of(node.type), active, x[1]);
       return fmt::format("{}_{}({}, buffer{} + {}{})", loads ? "load" : "store", name_of(node.type), active,
                          node.payload, first_lane(node.slots[0], copy), rest);
     }
@@ -102,9 +113,11 @@ class VectorPrinter : public Printer {
   std::string expression(Id id, int copy) const override {
     const Node& node = graph()[id];
     if (node.op == Op::GroupMin) return group_min(node);
+    if (node.op == Op::IsSparse) return is_sparse(node.region);
+    if (node.op == Op::Run) return routine_call(node, operands(id, 0), ", " + mask(node.region, 0));
     if (!varies(id)) return Printer::expression(id, copy);
     const std::vector<std::string> x = operands(id, copy);
-    if (node.op == Op::Load || writes_memory(node.op)) return memory_access(node, x, copy);
+    if (node.op == Op::Load || has_effect(node.op)) return memory_access(node, x, copy);
     if (describe(node.op).signature == Signature::Comparison) {
       return fmt::format("__builtin_convertvector({}, mask)", arithmetic(node, x, "v"));
     }
@@ -202,6 +215,12 @@ std::string vector_loop(const Graph& kernel, const plan::VectorSchedule& schedul
 std::string cpu_source(const Graph& kernel, const plan::VectorSchedule& schedule) {
   std::string text = fmt::format("// {}: {} vectors of {} lanes\n{}", kernel.name, schedule.copies,
                                  schedule.lanes, cpu_prelude(kernel, schedule));
+  for (const auto& routine : kernel.routines) {
+    text += fmt::format(
+        "OUT_OF_LINE {}, const mask active0_0) {{\n"
+        "  const i64 first_in_lockstep = index, last_in_lockstep = index + LANES - 1;\n{}}}\n\n",
+        routine_signature(*routine, ""), VectorPrinter(*routine, schedule).statements(1));
+  }
   text += fmt::format("void {}(void* const* buffers, const u64* inputs, const i64 first, const i64 end) {{\n",
                       entry_point);
   text +=

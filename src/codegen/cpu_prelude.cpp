@@ -51,6 +51,14 @@ constexpr std::string_view vectors = R"(
 #define all(m) (!any(~(m)))
 #define splat_mask(x) (-(lane_int)(x) - (mask){0})
 
+#define are_adjacent(at) all(__builtin_convertvector(at == at[0] + lane_numbers, mask))
+OUT_OF_LINE int sum_of_lanes(mask m) { int sum = 0; EACH_LANE sum += m[lane]; return sum; }
+OUT_OF_LINE i32v claim(mask m, i32* counter) {
+  i32v places = {0};
+  i32 next = __atomic_fetch_add(counter, -sum_of_lanes(m), __ATOMIC_RELAXED);
+  EACH_LANE if (m[lane]) places[lane] = next++;
+  return places;
+}
 #define FOR_NUMBERS(T, I) \
   INLINE T##v splat_##T(T x) { return x - (T##v){0}; } \
   INLINE T##v select_##T(mask m, T##v a, T##v b) { \
@@ -62,7 +70,10 @@ constexpr std::string_view vectors = R"(
     EACH_LANE if (m[lane]) x[lane] = p[at[lane]]; \
     return x; \
   } \
-  OUT_OF_LINE void scatter_##T(mask m, T* p, i64v at, T##v x) { EACH_LANE if (m[lane]) p[at[lane]] = x[lane]; } \
+  OUT_OF_LINE void scatter_##T(mask m, T* p, i64v at, T##v x) { \
+    if (all(m) && are_adjacent(at)) *(T##u*)(p + at[0]) = x; \
+    else EACH_LANE if (m[lane]) p[at[lane]] = x[lane]; \
+  } \
   ACCESS T##v look_up_##T(mask m, const T* p, i64v at) { \
     if (__builtin_expect(!all(m), 0)) return gather_##T(m, p, at); \
     return (T##v){EVERY_LANE(p, at)}; \

@@ -22,6 +22,7 @@ typedef double f64;
 #define load_once __ldcs
 #define atomic_min atomicMin
 #define atomic_add atomicAdd
+#define is_sparse() (__popc(__activemask()) <= 16)
 #define team_barrier __syncthreads
 #define warp_barrier __syncwarp
 #define first_in_lockstep index
@@ -79,7 +80,8 @@ std::string cuda_source(const ir::Graph& kernel) {
 {}{}}}
 )",
                      kernel.name, cuda_prelude,
-                     printer.constants() + callee_definitions(kernel, "static __device__ __noinline__"),
+                     printer.constants() + callee_definitions(kernel, "static __device__ __noinline__") +
+                         routine_definitions(kernel, "static __device__ __noinline__", ""),
                      bounds, entry_point, parameter_list(kernel, "", "__restrict__"),
                      local_buffers(kernel, "__shared__ "), place, printer.statements(1));
 }

@@ -19,6 +19,11 @@ typedef float f32;
 #define warp_barrier team_barrier
 #define first_in_lockstep index
 #define last_in_lockstep index
+#ifdef __NV_CL_C_VERSION
+#define is_sparse() ({ u32 lanes; asm volatile("activemask.b32 %0;" : "=r"(lanes)); popcount(lanes) <= 16; })
+#else
+#define is_sparse() false
+#endif
 )";
 
 // Kept apart because double precision is optional.
@@ -45,7 +50,8 @@ std::string opencl_source(const ir::Graph& kernel) {
 {}{}}}
 )",
                      kernel.name, opencl_prelude, kernel.uses(ir::Type::F64) ? double_prelude : "",
-                     callee_definitions(kernel, "__attribute__((noinline))"),
+                     callee_definitions(kernel, "__attribute__((noinline))") +
+                         routine_definitions(kernel, "__attribute__((noinline))", "__global "),
                      team == 0 ? "" : fmt::format("__attribute__((reqd_work_group_size({}, 1, 1))) ", team),
                      entry_point, parameter_list(kernel, "__global ", "restrict"),
                      local_buffers(kernel, "__local "), place, Printer(kernel).statements(1));

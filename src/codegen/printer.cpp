@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <set>
 #include <utility>
 
 namespace separatrix::codegen {
@@ -32,6 +33,14 @@ std::string literal(Type type, Bits bits) {
   const double value = decode(type, bits);
   if (std::abs(value) < 1e9) return fmt::format("({}){:.0f}", name_of(type), value);
   return fmt::format("({}){:#x}u", name_of(type), bits);
+}
+
+std::set<std::size_t> buffers_used(const Graph& routine) {
+  std::set<std::size_t> used;
+  for (const Node& node : routine.nodes) {
+    if (node.op == Op::Load || writes_memory(node.op)) used.insert(node.payload);
+  }
+  return used;
 }
 
 std::string_view infix(Op op) {
@@ -113,11 +122,20 @@ std::string Printer::arithmetic(const Node& node, const std::vector<std::string>
   }
 }
 
+std::string Printer::routine_call(const Node& node, const std::vector<std::string>& x,
+                                  std::string_view more) const {
+  const Graph& routine = *graph_.routines[node.payload];
+  std::string text = routine.name + '(';
+  for (const std::size_t buffer : buffers_used(routine)) text += fmt::format("buffer{}, ", buffer);
+  return text + fmt::format("{}, index{})", fmt::join(x, ", "), more);
+}
+
 std::string Printer::expression(Id id, int copy) const {
   const Node& node = graph_[id];
   const std::vector<std::string> x = operands(id, copy);
   if (node.op == Op::Barrier)
     return static_cast<Scope>(node.payload) == Scope::Team ? "team_barrier()" : "warp_barrier()";
+  if (node.op == Op::IsSparse) return "is_sparse()";
   const Type from = graph_[node.slots[0]].type;
   switch (node.op) {
     case Op::Result:
@@ -131,6 +149,8 @@ std::string Printer::expression(Id id, int copy) const {
     case Op::AtomicMin:
     case Op::AtomicAdd:
       return fmt::format("{}(buffer{} + {}, {})", describe(node.op).name, node.payload, x[0], x[1]);
+    case Op::Claim: return fmt::format("atomic_add(buffer{} + {}, 1)", node.payload, x[0]);
+    case Op::Run: return routine_call(node, x, "");
     case Op::Select: return fmt::format("{} ? {} : {}", x[0], x[1], x[2]);
     case Op::Bitcast:
       if (is_float(node.type) && !is_float(from)) return fmt::format("as_{}({})", name_of(node.type), x[0]);
@@ -178,7 +198,7 @@ void Printer::print_body(RegionId region) {
     } else {
       for (int copy = 0; copy < copies(id); ++copy) {
         const std::string target = fmt::format("const {} {} = ", type_name(id), name(id, copy));
-        line("{}{};", has_effect(node.op) ? "" : target, expression(id, copy));
+        line("{}{};", gives_value(node.op) ? target : "", expression(id, copy));
       }
     }
   }
@@ -243,6 +263,26 @@ std::string callee_definitions(const Graph& kernel, std::string_view qualifiers)
     text += fmt::format("{} {} {}(const {} input0) {{\n{}}}\n\n", qualifiers,
                         name_of((*callee)[callee->outputs[0]].type), callee->name, name_of(callee->inputs[0]),
                         Printer(*callee).statements(1));
+  }
+  return text;
+}
+
+std::string routine_signature(const Graph& routine, std::string_view address_space) {
+  std::string text = fmt::format("void {}(", routine.name);
+  for (const std::size_t i : buffers_used(routine)) {
+    const Buffer& buffer = routine.buffers[i];
+    text += fmt::format("{}{}{}* buffer{}, ", address_space, buffer.writable ? "" : "const ",
+                        name_of(buffer.type), i);
+  }
+  return text + "const i64 input0, const i64 input1, const i64 input2, const i64 index";
+}
+
+std::string routine_definitions(const Graph& kernel, std::string_view qualifiers,
+                                std::string_view address_space) {
+  std::string text;
+  for (const auto& routine : kernel.routines) {
+    text += fmt::format("{} {}) {{\n{}}}\n\n", qualifiers, routine_signature(*routine, address_space),
+                        Printer(*routine).statements(1));
   }
   return text;
 }

@@ -41,6 +41,8 @@ class Printer {
   /// The operation with C's operators, on operands of the type named `type` + `suffix`.
   std::string arithmetic(const ir::Node& node, const std::vector<std::string>& x,
                          std::string_view suffix) const;
+  std::string routine_call(const ir::Node& node, const std::vector<std::string>& x,
+                           std::string_view more) const;
   std::vector<std::string> operands(ir::Id id, int copy) const;
 
   template <class... Args>
@@ -66,6 +68,11 @@ class Printer {
 
 /// The kernel's out-of-line functions, each declared with `qualifiers`.
 std::string callee_definitions(const ir::Graph& kernel, std::string_view qualifiers);
+
+/// Up to its closing parenthesis, so that a dialect may add parameters.
+std::string routine_signature(const ir::Graph& routine, std::string_view address_space);
+std::string routine_definitions(const ir::Graph& kernel, std::string_view qualifiers,
+                                std::string_view address_space);
 
 /// Declares the kernel's local buffers.
 std::string local_buffers(const ir::Graph& kernel, std::string_view address_space);

@@ -17,12 +17,14 @@ struct Kernel : std::enable_shared_from_this<Kernel> {
       : program(std::move(loaded)),
         direct_inputs(graph.inputs.size()),
         cost(plan::hot_loop_cost(graph)),
+        notes(graph.notes),
         name(std::move(name)) {}
 
   std::unique_ptr<Program> program;
   /// Inputs past this count go in one more buffer; see plan::lower.
   std::size_t direct_inputs;
   plan::Cost cost;
+  std::vector<ir::Bits> notes;
   /// Its kind, and a number that tells it from others of that kind.
   std::string name;
 };

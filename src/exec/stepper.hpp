@@ -19,6 +19,9 @@ class Stepper {
   /// Changes a scalar that is no shift's distance.
   void set_input(std::size_t position, ir::Bits value) { slots_[position].value = value; }
 
+  /// Changes an array that is no field, between single steps.
+  void set_array(std::size_t position, Operand array) { slots_[position] = std::move(array); }
+
   /// Queues one step or more, and returns the outputs of the last. It lets go of each state as soon as it has
   /// the next, so there are two at a time if the caller keeps none.
   std::vector<Operand> advance(std::vector<Operand> fields, std::int64_t first_step, std::int64_t count);

@@ -105,6 +105,20 @@ void Builder::write(Op op, BufferId buffer, Value position, Value value) {
   append(make_node(op, target.type, std::array{position, value}, buffer), open_.back());
 }
 
+Value Builder::claim(BufferId buffer, Value position) {
+  const Buffer target = graph_.buffers.at(buffer);
+  ensure(position.constant() && target.writable && target.type == Type::I32, "a bad claim");
+  return append(make_node(Op::Claim, Type::I32, std::array{position}, buffer), open_.back());
+}
+
+Value Builder::is_sparse() { return append(make_node(Op::IsSparse, Type::Bool, {}), open_.back()); }
+
+void Builder::run(const std::shared_ptr<const Graph>& routine, std::span<const Value> arguments) {
+  ensure(routine->inputs == std::vector(3, Type::I64) && arguments.size() == 3 && routine->routines.empty(),
+         "a bad routine");
+  append(make_node(Op::Run, Type::Bool, arguments, list_once(graph_.routines, routine)), open_.back());
+}
+
 Value Builder::group_min(Value value) {
   ensure(is_signed_integer(value.type()), "group_min takes signed integers");
   return append(make_node(Op::GroupMin, value.type(), std::array{value}), open_.back());
@@ -114,11 +128,7 @@ Value Builder::call(const std::shared_ptr<const Graph>& callee, Value argument) 
   ensure(callee->inputs == std::vector{argument.type()} && callee->outputs.size() == 1 &&
              callee->callees.empty(),
          "a bad callee");
-  auto& callees = graph_.callees;
-  const auto same_name = [&](const auto& other) { return other->name == callee->name; };
-  const auto slot =
-      static_cast<Bits>(std::find_if(callees.begin(), callees.end(), same_name) - callees.begin());
-  if (slot == callees.size()) callees.push_back(callee);
+  const Bits slot = list_once(graph_.callees, callee);
   const Type type = (*callee)[callee->outputs[0]].type;
   return append(make_node(Op::Call, type, std::array{argument}, slot), open_.back());
 }

@@ -78,7 +78,11 @@ class Builder {
     write(Op::AtomicAdd, buffer, position, value);
   }
   void barrier(Scope scope = Scope::Team);
+  Value claim(BufferId buffer, Value position);
   Value group_min(Value value);
+  Value is_sparse();
+  /// Routines are known by name.
+  void run(const std::shared_ptr<const Graph>& routine, std::span<const Value> arguments);
 
   /// Callees are known by name, take one input, give one output and call nothing themselves.
   Value call(const std::shared_ptr<const Graph>& callee, Value argument);

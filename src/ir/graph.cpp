@@ -33,11 +33,11 @@ void list_region(const Graph& graph, const Region& region, const std::string& in
       list_region(graph, inner, indent + "  ", text);
       continue;
     }
-    const bool has_value = node.op != Op::While && !has_effect(node.op);
-    text += indent + (has_value ? fmt::format("%{}: {} = ", id, name_of(node.type)) : "");
+    text += indent + (gives_value(node.op) ? fmt::format("%{}: {} = ", id, name_of(node.type)) : "");
     text += describe(node.op).name;
     if (node.op == Op::Load || writes_memory(node.op)) text += fmt::format(" buffer{}", node.payload);
     if (node.op == Op::Call) text += ' ' + graph.callees[node.payload]->name;
+    if (node.op == Op::Run) text += ' ' + graph.routines[node.payload]->name;
     for (const Id operand : node.operands()) text += ' ' + operand_text(graph, operand);
     text += '\n';
   }
@@ -52,13 +52,24 @@ bool Graph::uses(Type type) const {
   return std::count(inputs.begin(), inputs.end(), type) > 0 ||
          std::any_of(buffers.begin(), buffers.end(),
                      [&](const Buffer& buffer) { return buffer.type == type; }) ||
-         std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.type == type; });
+         std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.type == type; }) ||
+         std::any_of(routines.begin(), routines.end(),
+                     [&](const auto& routine) { return routine->uses(type); });
 }
 
 bool Graph::uses(Position position) const {
   return std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) {
     return node.op == Op::Index && node.payload == static_cast<Bits>(position);
   });
+}
+
+std::size_t list_once(std::vector<std::shared_ptr<const Graph>>& list,
+                      const std::shared_ptr<const Graph>& graph) {
+  for (std::size_t place = 0; place < list.size(); ++place) {
+    if (list[place]->name == graph->name) return place;
+  }
+  list.push_back(graph);
+  return list.size() - 1;
 }
 
 std::string fingerprint(const Graph& graph) {
@@ -68,7 +79,7 @@ std::string fingerprint(const Graph& graph) {
       graph.nodes.size());
   for (const Type type : graph.inputs) add(type);
   for (const Buffer& buffer : graph.buffers)
-    add(buffer.type, buffer.writable, buffer.local_size, buffer.is_streamed);
+    add(buffer.type, buffer.writable, buffer.local_size, buffer.is_streamed, buffer.is_private);
   for (const Node& node : graph.nodes) {
     add(node.op, node.type, node.payload, node.region);
     for (const Id operand : node.operands()) add(operand);

@@ -57,6 +57,9 @@ struct Buffer {
   std::size_t local_size = 0;
   /// Each element is read once, so it should not push others out of a cache.
   bool is_streamed = false;
+  /// No two indices share an element, and those past the end of a launch, in lockstep with its last, have
+  /// theirs too.
+  bool is_private = false;
 
   bool is_local() const { return local_size > 0; }
 };
@@ -83,6 +86,11 @@ struct Graph {
   std::vector<Buffer> buffers = {};
   std::vector<std::shared_ptr<const Graph>> callees = {};
   Pace pace = {};
+  /// Pieces of the kernel that are compiled once and run from several places. Each has the kernel's buffers
+  /// and index, takes three i64, and runs no other.
+  std::vector<std::shared_ptr<const Graph>> routines = {};
+  /// Whatever its writer must tell the code that launches it.
+  std::vector<Bits> notes = {};
 
   const Node& operator[](Id id) const { return nodes[id]; }
   const Region& region_run_by(const Node& control) const { return regions[control.payload]; }
@@ -90,6 +98,10 @@ struct Graph {
   bool uses(Type type) const;
   bool uses(Position position) const;
 };
+
+/// Adds a graph to a list unless one of its name is there, and returns its place.
+std::size_t list_once(std::vector<std::shared_ptr<const Graph>>& list,
+                      const std::shared_ptr<const Graph>& graph);
 
 /// A listing for people.
 std::string to_text(const Graph& graph);

@@ -29,11 +29,18 @@ enum class Op : std::uint8_t {
   Store,
   AtomicMin,
   AtomicAdd,  ///< On a local buffer.
-  Barrier,    ///< The payload is a Scope. The whole team must reach it.
+  /// Adds one to an i32 in a buffer, and gives what it held. A program's results must not depend on the
+  /// order.
+  Claim,
+  /// Runs the routine that the payload names, on three i64 that are the same in all lanes.
+  Run,
+  Barrier,  ///< The payload is a Scope. The whole team must reach it.
 
   /// The minimum over the lanes that run in lockstep with this one, which may be this one alone. It lets a
   /// SIMD group share a trip count. A program's results must not depend on which lanes take part.
   GroupMin,
+  /// Whether at most half the lanes of a SIMD group have come here. A back end may always say no.
+  IsSparse,
 
   // Primitives, which every back end computes exactly. Integers wrap, and shift counts are taken modulo the
   // width.
@@ -149,7 +156,8 @@ inline bool is_pure(Op op) { return op >= Op::Add; }
 inline bool is_primitive(Op op) { return op >= Op::Add && op <= Op::Cast; }
 inline bool is_crossing(Op op) { return op >= Op::Shift; }
 inline bool writes_memory(Op op) { return op >= Op::Store && op <= Op::AtomicAdd; }
-/// It gives no value, and is never dead.
-inline bool has_effect(Op op) { return writes_memory(op) || op == Op::Barrier; }
+/// It is never dead.
+inline bool has_effect(Op op) { return op >= Op::Store && op <= Op::Barrier; }
+inline bool gives_value(Op op) { return op != Op::While && (op == Op::Claim || !has_effect(op)); }
 
 }  // namespace separatrix::ir

@@ -84,6 +84,9 @@ class Copier {
       case Op::AtomicMin: builder_.atomic_min(buffer, operands[0], operands[1]); return {};
       case Op::AtomicAdd: builder_.atomic_add(buffer, operands[0], operands[1]); return {};
       case Op::Barrier: builder_.barrier(static_cast<Scope>(node.payload)); return {};
+      case Op::Claim: return builder_.claim(buffer, operands[0]);
+      case Op::Run: builder_.run(graph_.routines[node.payload], operands); return {};
+      case Op::IsSparse: return builder_.is_sparse();
       case Op::GroupMin: return builder_.group_min(operands[0]);
       default: return rule_(node, operands);
     }
@@ -95,6 +98,10 @@ class Copier {
     std::vector<Id> updates;
     for (const Id carry : region.carries) {
       if (!live_.nodes[carry]) continue;
+      if (graph_.update_of(carry) == carry) {
+        copies_[carry] = copies_[graph_[carry].slots[0]];
+        continue;
+      }
       carries.push_back(carry);
       initial.push_back(graph_[carry].slots[0]);
       updates.push_back(graph_.update_of(carry));

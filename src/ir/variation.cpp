@@ -13,6 +13,7 @@ Variation classify(const Graph& kernel, Id id, const std::vector<Variation>& kno
     return node.payload == static_cast<Bits>(Position::Own) ? Variation::Consecutive : Variation::Uniform;
   if (node.op == Op::Subtract && offset_index(node.slots[0], node.slots[1])) return Variation::Consecutive;
   if (node.op == Op::GroupMin) return Variation::Uniform;
+  if (node.op == Op::Claim) return Variation::Varying;
   if (node.op == Op::Add &&
       (offset_index(node.slots[0], node.slots[1]) || offset_index(node.slots[1], node.slots[0]))) {
     return Variation::Consecutive;

@@ -36,7 +36,6 @@ class Parser {
 
   Formula parse() {
     sum();
-    scanner_.expect_end();
     return std::move(formula_);
   }
 
@@ -173,6 +172,12 @@ class Parser {
 
 }  // namespace
 
-Formula parse_formula(Scanner& scanner) { return Parser(scanner).parse(); }
+Formula parse_leading_formula(Scanner& scanner) { return Parser(scanner).parse(); }
+
+Formula parse_formula(Scanner& scanner) {
+  Formula formula = parse_leading_formula(scanner);
+  scanner.expect_end();
+  return formula;
+}
 
 }  // namespace separatrix::model

@@ -43,6 +43,23 @@ struct Definition {
   double value = 0;
 };
 
+struct Event {
+  bool is_upward = true;
+  Definition condition = {};
+  /// To states and parameters.
+  std::vector<Definition> assignments = {};
+  bool stops = false;
+};
+
+/// Evenly spaced points, which are joined, and continued at the ends, by lines.
+struct Table {
+  /// Which of the functions it is. That has the formula for the points, if they are not from a file.
+  std::size_t function = 0;
+  std::size_t points;
+  double low, high;
+  std::vector<double> values = {};
+};
+
 /// The numerical @ options, with XPP's defaults.
 struct Options {
   double start = 0;
@@ -54,6 +71,7 @@ struct Options {
   std::optional<double> max_dt;
   std::optional<double> rtol;
   std::optional<double> atol;
+  std::uint64_t seed = 0;
   /// One of our names. Empty if the file asks for a method that we lack, and then `method_note` says so.
   std::string method = "rk4";
   /// An error or a warning, which matters only if nothing overrides the method.
@@ -70,6 +88,10 @@ struct Model {
   std::vector<Definition> fixed;
   std::vector<Definition> functions;
   std::vector<Definition> aux;
+  /// Written `wiener name`.
+  std::vector<Definition> noises;
+  std::vector<Table> tables;
+  std::vector<Event> events;
   Options options;
   std::vector<std::string> warnings;
 

@@ -16,7 +16,7 @@ constexpr std::string_view ignored_options =
     "epsl epss "
     "epsu forecolor grads height jac_eps logfile lt maxstor mwcolor ncdraw newt_iter newt_tol nmax nmesh "
     "normmax normmin "
-    "nplot npr ntst output parmax parmin phi plotfmt ps_color ps_font ps_fsize ps_lw quiet runnow seed small "
+    "nplot npr ntst output parmax parmin phi plotfmt ps_color ps_font ps_fsize ps_lw quiet runnow small "
     "smallfont "
     "smc theta tutorial umc vmaxpts width xhi xlo xmax xmin xnc xp xplot yhi ylo ymax ymin ync yp yplot zmax "
     "zmin zp "
@@ -29,7 +29,7 @@ constexpr std::string_view unsupported_options =
     "rangestep stoch tor_per";
 
 constexpr std::string_view numerical_options =
-    "atol atoler dt dtmax meth method njmp nout t0 tol toler total trans transient";
+    "atol atoler dt dtmax meth method njmp nout seed t0 tol toler total trans transient";
 
 bool is_among(std::string_view names, std::string_view name) {
   const std::vector<std::string_view> listed = split(names, ' ');
@@ -43,9 +43,12 @@ struct XppMethod {
   bool is_the_same;
 };
 
-constexpr std::array methods = {XppMethod{'e', "euler", true},      XppMethod{'r', "rk4", true},
-                                XppMethod{'5', "dopri5", true},     XppMethod{'m', "midpoint", false},
-                                XppMethod{'q', "cash-karp", false}, XppMethod{'8', "rkf78", false}};
+constexpr std::array methods = {XppMethod{'e', "euler", true},          XppMethod{'r', "rk4", true},
+                                XppMethod{'5', "dopri5", true},         XppMethod{'a', "adams", true},
+                                XppMethod{'b', "implicit-euler", true}, XppMethod{'m', "midpoint", false},
+                                XppMethod{'q', "cash-karp", false},     XppMethod{'8', "rkf78", false},
+                                XppMethod{'g', "rosenbrock", false},    XppMethod{'s', "rosenbrock", false},
+                                XppMethod{'c', "rosenbrock", false},    XppMethod{'2', "rosenbrock", false}};
 
 void set_method(Model& model, std::string_view typed, Location location) {
   const char letter = lower_case(typed)[0];
@@ -85,6 +88,10 @@ void set_number(Model& model, const std::string& name, std::string_view typed, L
   if (name.starts_with("trans")) options.transient = any();
   if (name.starts_with("tol")) options.rtol = not_negative();
   if (name.starts_with("atol")) options.atol = not_negative();
+  if (name == "seed") {
+    const auto is_whole = [&](double) { return parse_count(typed).has_value(); };
+    options.seed = static_cast<std::uint64_t>(checked("a whole number, zero or more", is_whole));
+  }
   if (name == "nout" || name == "njmp") {
     const auto is_count = [&](double) { return parse_count(typed).value_or(0) > 0; };
     options.steps_per_output = static_cast<std::int64_t>(checked("a positive whole number", is_count));

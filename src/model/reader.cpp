@@ -8,6 +8,7 @@
 #include "model/equations.hpp"
 #include "model/formula.hpp"
 #include "model/options.hpp"
+#include "model/statements.hpp"
 
 namespace separatrix::model {
 namespace {
@@ -17,11 +18,7 @@ using namespace std::string_view_literals;
 constexpr std::size_t largest_file = 4 << 20;
 
 // A keyword may be cut short, so the order here decides between those that start alike.
-constexpr std::array unsupported_keywords = {std::pair{"global"sv, "events"sv},
-                                             std::pair{"table"sv, "tables"sv},
-                                             std::pair{"tabular"sv, "tables"sv},
-                                             std::pair{"wiener"sv, "noise terms"sv},
-                                             std::pair{"markov"sv, "Markov chains"sv},
+constexpr std::array unsupported_keywords = {std::pair{"markov"sv, "Markov chains"sv},
                                              std::pair{"volterra"sv, "Volterra equations"sv},
                                              std::pair{"bdry"sv, "boundary conditions"sv},
                                              std::pair{"bndry"sv, "boundary conditions"sv},
@@ -159,6 +156,15 @@ class Reader {
     } else if (abbreviates("auxiliary")) {
       const Location location = scanner.location();
       define(model_.aux, {scanner.expect_name("a name", "."), location}, scanner);
+    } else if (abbreviates("global")) {
+      model_.events.push_back(parse_event(scanner));
+    } else if (abbreviates("table") || abbreviates("tabular")) {
+      auto [function, table] = parse_table(scanner);
+      table.function = model_.functions.size();
+      declare(model_.functions, std::move(function));
+      model_.tables.push_back(std::move(table));
+    } else if (abbreviates("wiener")) {
+      for (Definition& noise : read_values(scanner)) declare(model_.noises, std::move(noise));
     } else {
       for (const auto& [word, feature] : unsupported_keywords) {
         if (abbreviates(word))
@@ -212,7 +218,7 @@ Model parse_model(std::string_view text, std::string file) {
   }
   if (model.states.empty()) model.refuse({1, 1}, "the model has no differential equation, such as x'=-x");
   reader.assign_initial_values();
-  check_equations(model);
+  Recorder::check(model);
   return model;
 }
 

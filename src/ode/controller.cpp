@@ -30,43 +30,48 @@ Value inverse_root_bits(Value x, int degree, double scale) {
 
 }  // namespace
 
-Controller::Controller(Values rtol, Values atol, int error_order)
-    : rtol_(std::move(rtol)), atol_(std::move(atol)), error_order_(error_order) {}
+Controller::Controller(Vector rtol, Vector atol, std::size_t states, int error_order)
+    : rtol_(std::move(rtol)), atol_(std::move(atol)), states_(states), error_order_(error_order) {}
 
-Value Controller::inverse_tolerance(std::size_t state, Value magnitude) const {
-  return rough_reciprocal(fma(rtol_[state], magnitude, atol_[state]));
-}
-
-Value Controller::squared_error(const Values& start, const Values& end,
-                                const std::vector<Values>& errors) const {
-  Value sum = like(start[0], -0.0);
-  for (std::size_t i = 0; i < start.size(); ++i) {
+Value Controller::squared_error(const Vector& start, const Vector& end, const Vectors& errors) const {
+  Vectors operands = {rtol_, atol_, start, end};
+  operands.insert(operands.end(), errors.begin(), errors.end());
+  const Value total = fold(like(start[0], -0.0), operands, [](Value sum, const Values& x) {
     // An end that is not finite makes the sum infinite or NaN.
-    const Value inverse = inverse_tolerance(i, at_least(abs(end[i]), abs(start[i])));
-    for (const Values& estimate : errors) sum = fma(estimate[i] * inverse, estimate[i] * inverse, sum);
-  }
-  return sum * (1.0 / static_cast<double>(start.size()));
+    const Value inverse = rough_reciprocal(fma(x[0], at_least(abs(x[3]), abs(x[2])), x[1]));
+    for (const Value error : std::span(x).subspan(4)) sum = fma(error * inverse, error * inverse, sum);
+    return sum;
+  });
+  return total * (1.0 / static_cast<double>(states_));
 }
 
-Value Controller::step_factor(Value squared_error, Value may_grow) const {
+Value Controller::step_factor(Value squared_error, Value may_grow, int error_order) {
   constexpr double safety = 0.92;
   const Type type = squared_error.type();
-  const Value factor = inverse_root_bits(squared_error, 2 * error_order_, safety);
+  const Value factor = inverse_root_bits(squared_error, 2 * error_order, safety);
   const Value most = select(may_grow, like(factor, as_logarithm(type, 10)), as_logarithm(type, 1));
   return bitcast(clamp(factor, as_logarithm(type, 0.2), most), type);
 }
 
-Value Controller::first_step(const Values& x, const Values& slope, Value span) const {
-  Value size = like(span, 1);
-  Value rate = like(span, 0);
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    const Value inverse = inverse_tolerance(i, abs(x[i]));
-    size = at_least(size, abs(x[i]) * inverse);
-    rate = at_least(rate, abs(slope[i]) * inverse);
-  }
+Vector Controller::tolerances(const Vector& x) const {
+  return each({rtol_, x, atol_}, [](const Values& of) { return fma(of[0], abs(of[1]), of[2]); });
+}
+
+Value Controller::first_step(const Vector& x, const Vector& slope, Value span) const {
+  const Vector allowed = tolerances(x);
+  const auto larger = [](Value most, const Values& of) {
+    return at_least(most, abs(of[0]) * rough_reciprocal(of[1]));
+  };
+  const Value size = fold(like(span, 1), {x, allowed}, larger);
+  const Value rate = fold(like(span, 0), {slope, allowed}, larger);
   // size / rate is the time in which the state changes by its own size, and 1 / size is the accuracy wanted.
   const Value step = size / rate * bitcast(inverse_root_bits(size, error_order_, 1), span.type());
   return select(step > span * 1e-8, at_most(step, span * 1e-2), span * 1e-8);
+}
+
+Value smallest_step(Value t) {
+  const FloatFormat format = format_of(t.type());
+  return fma(abs(t), 2 * format.epsilon, format.smallest_normal);
 }
 
 }  // namespace separatrix::ode

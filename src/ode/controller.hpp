@@ -1,8 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "ode/runge_kutta.hpp"
+#include "ode/vector.hpp"
 
 namespace separatrix::ode {
 
@@ -10,24 +8,33 @@ namespace separatrix::ode {
 /// integer operations on the bits of floats: the same on every device, and far cheaper than the real thing.
 class Controller {
  public:
-  /// One tolerance of each kind for each state. Every `atol` must be a normal, positive number.
-  Controller(Values rtol, Values atol, int error_order);
+  /// One tolerance of each kind for each element. Every `atol` must be a normal, positive number. Sums over
+  /// the elements are divided by `states`.
+  Controller(Vector rtol, Vector atol, std::size_t states, int error_order);
 
   /// The mean square of the errors, relative to the tolerances. At most 1 is acceptable; NaN is not.
-  Value squared_error(const Values& start, const Values& end, const std::vector<Values>& errors) const;
+  Value squared_error(const Vector& start, const Vector& end, const Vectors& errors) const;
 
   /// What to multiply the step by: from 0.2 to 10, and the least for NaN.
-  Value step_factor(Value squared_error, Value may_grow) const;
+  Value step_factor(Value squared_error, Value may_grow) const {
+    return step_factor(squared_error, may_grow, error_order_);
+  }
+  static Value step_factor(Value squared_error, Value may_grow, int error_order);
 
   /// From how fast the state changes, so it has no unit of time built in.
-  Value first_step(const Values& x, const Values& slope, Value span) const;
+  Value first_step(const Vector& x, const Vector& slope, Value span) const;
+
+  /// The error that each element may have.
+  Vector tolerances(const Vector& x) const;
 
  private:
-  Value inverse_tolerance(std::size_t state, Value magnitude) const;
-
-  Values rtol_;
-  Values atol_;
+  Vector rtol_;
+  Vector atol_;
+  std::size_t states_;
   int error_order_;
 };
+
+/// A few units in the last place of t.
+Value smallest_step(Value t);
 
 }  // namespace separatrix::ode

@@ -10,6 +10,11 @@ std::string_view to_string(Status status) {
     case Status::TooManySteps: return "too_many_steps";
     case Status::BadInterval: return "bad_interval";
     case Status::Cancelled: return "cancelled";
+    case Status::Stopped: return "stopped";
+    case Status::Stiff: return "stiff";
+    case Status::NotConverged: return "not_converged";
+    case Status::Chattering: return "chattering";
+    case Status::Running: return "running";
   }
   return "unknown";
 }

@@ -6,27 +6,31 @@
 namespace separatrix::ode {
 
 // Time moves with the positions. The half of each derivative that is not used is dead code.
-Values symplectic_step(const Tableau& tableau, const Derivative& derivative, Values x, Value h,
-                       const std::function<Value(double)>& time_at) {
-  const std::size_t half = x.size() / 2;
-  const auto advance = [&](std::size_t first, double weight, double fraction) {
+Vector symplectic_step(const Tableau& tableau, const Derivative& derivative, Vector x, Value h,
+                       const TimeAt& time_at, const Vector& is_position) {
+  const auto advance = [&](bool moves_positions, double weight, double fraction) {
     if (weight == 0) return;
-    const Values rates = derivative(x, time_at(fraction));
-    for (std::size_t i = first; i < first + half; ++i) x[i] = fma(h * weight, rates[i], x[i]);
+    x = each({x, derivative(x, time_at(fraction)), is_position}, [&](const Values& of) {
+      const Value moved = fma(h * weight, of[1], of[0]);
+      if (const std::optional<ir::Bits> known = of[2].constant())
+        return (*known != 0) == moves_positions ? moved : of[0];
+      return select(of[2] == (moves_positions ? 1 : 0), moved, of[0]);
+    });
   };
   double drifted = 0;
   for (std::size_t stage = 0; stage < tableau.drifts.size(); ++stage) {
-    advance(0, tableau.drifts[stage], drifted);
+    advance(true, tableau.drifts[stage], drifted);
     drifted += tableau.drifts[stage];
-    if (stage < tableau.kicks.size()) advance(half, tableau.kicks[stage], drifted);
+    if (stage < tableau.kicks.size()) advance(false, tableau.kicks[stage], drifted);
   }
   return x;
 }
 
-Values fixed_step(const Tableau& tableau, const Derivative& derivative, const Values& x, Value h,
-                  const std::function<Value(double)>& time_at) {
-  if (tableau.is_symplectic()) return symplectic_step(tableau, derivative, x, h, time_at);
-  return RungeKuttaStep(tableau, derivative, x, derivative(x, time_at(0)), h, time_at).end();
+Vector fixed_step(const Tableau& tableau, const Derivative& derivative, const Vector& x, Value h,
+                  const TimeAt& time_at, const Vector& is_position) {
+  if (tableau.family == Family::Symplectic)
+    return symplectic_step(tableau, derivative, x, h, time_at, is_position);
+  return RungeKuttaStep(tableau, derivative, x, derivative(x, time_at(0)), h, time_at).end;
 }
 
 void require_separable(const ir::Graph& function, std::size_t states, std::string_view method) {

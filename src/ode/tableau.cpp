@@ -5,29 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <separatrix/method.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace separatrix {
-namespace ode {
+namespace separatrix::ode {
 namespace {
-
-// The cubic through both ends' values and slopes, plus `correction` times theta^2 (1 - theta)^2.
-std::vector<Weights> corrected_hermite(const Weights& b, const Weights& correction) {
-  std::vector<Weights> dense(4, Weights(correction.size()));
-  for (std::size_t i = 0; i < correction.size(); ++i) {
-    const double start = i == 0 ? 1 : 0;
-    const double end = i == b.size() ? 1 : 0;
-    const double whole = i < b.size() ? b[i] : 0;
-    dense[0][i] = start;
-    dense[1][i] = 3 * whole - 2 * start - end + correction[i];
-    dense[2][i] = start + end - 2 * whole - 2 * correction[i];
-    dense[3][i] = correction[i];
-  }
-  return dense;
-}
 
 Tableau cash_karp_1990() {
   return {.name = "cash-karp",
@@ -47,21 +30,21 @@ Tableau cash_karp_1990() {
 // With Shampine's interpolant of 1986.
 Tableau dormand_prince_1980() {
   const Weights b = {35.0 / 384, 0, 500.0 / 1113, 125.0 / 192, -2187.0 / 6784, 11.0 / 84};
-  return {.name = "dopri5",
-          .order = 5,
-          .c = {0, 1.0 / 5, 3.0 / 10, 4.0 / 5, 8.0 / 9, 1},
-          .a = {{},
-                {1.0 / 5},
-                {3.0 / 40, 9.0 / 40},
-                {44.0 / 45, -56.0 / 15, 32.0 / 9},
-                {19372.0 / 6561, -25360.0 / 2187, 64448.0 / 6561, -212.0 / 729},
-                {9017.0 / 3168, -355.0 / 33, 46732.0 / 5247, 49.0 / 176, -5103.0 / 18656}},
-          .b = b,
-          .errors = {{71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40}},
-          .error_order = 5,
-          .dense = corrected_hermite(
-              b, {-12715105075.0 / 11282082432, 0, 87487479700.0 / 32700410799, -10690763975.0 / 1880347072,
-                  701980252875.0 / 199316789632, -1453857185.0 / 822651844, 69997945.0 / 29380423})};
+  return {
+      .name = "dopri5",
+      .order = 5,
+      .c = {0, 1.0 / 5, 3.0 / 10, 4.0 / 5, 8.0 / 9, 1},
+      .a = {{},
+            {1.0 / 5},
+            {3.0 / 40, 9.0 / 40},
+            {44.0 / 45, -56.0 / 15, 32.0 / 9},
+            {19372.0 / 6561, -25360.0 / 2187, 64448.0 / 6561, -212.0 / 729},
+            {9017.0 / 3168, -355.0 / 33, 46732.0 / 5247, 49.0 / 176, -5103.0 / 18656}},
+      .b = b,
+      .errors = {{71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40}},
+      .error_order = 5,
+      .dense = {{-12715105075.0 / 11282082432, 0, 87487479700.0 / 32700410799, -10690763975.0 / 1880347072,
+                 701980252875.0 / 199316789632, -1453857185.0 / 822651844, 69997945.0 / 29380423}}};
 }
 
 Tableau tsitouras_2011() {
@@ -81,8 +64,8 @@ Tableau tsitouras_2011() {
           .errors = {{-0.00178001105222577714, -0.0008164344596567469, 0.007880878010261995,
                       -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66}},
           .error_order = 5,
-          .dense = corrected_hermite(b, {-1.0530884977290216, 0.1017, 2.490627285651253, -16.548102889244902,
-                                         47.37952196281928, -34.87065786149661, 2.5})};
+          .dense = {{-1.0530884977290216, 0.1017, 2.490627285651253, -16.548102889244902, 47.37952196281928,
+                     -34.87065786149661, 2.5}}};
 }
 
 // Fehlberg's estimate compares stages at equal times, so it is zero for y' = f(t) however long the step. The
@@ -123,6 +106,7 @@ Tableau mclachlan_1995() {
   const double middle = 0.5 - (a[0] + a[1]);
   return {.name = "sb3a",
           .order = 4,
+          .family = Family::Symplectic,
           .drifts = {a[0], a[1], middle, middle, a[1], a[0]},
           .kicks = {b[0], b[1], 1 - 2 * (b[0] + b[1]), b[1], b[0]}};
 }
@@ -131,6 +115,7 @@ Tableau mclachlan_1995_four_stages() {
   const double z = std::sqrt(7.0 / 8) / 3;
   return {.name = "sb3a-m4",
           .order = 4,
+          .family = Family::Symplectic,
           .drifts = {0.5 - z, z - 1.0 / 3, 2.0 / 3, z - 1.0 / 3, 0.5 - z},
           .kicks = {1, -0.5, -0.5, 1}};
 }
@@ -140,6 +125,7 @@ Tableau yoshida_1990() {
   const std::array w = {0.78451361047755726382, 0.23557321335935813368, -1.17767998417887100695};
   Tableau tableau = {.name = "yoshida6",
                      .order = 6,
+                     .family = Family::Symplectic,
                      .drifts = {0},
                      .kicks = {w[0], w[1], w[2], 1 - 2 * (w[0] + w[1] + w[2]), w[2], w[1], w[0]}};
   for (const double kick : tableau.kicks) {
@@ -149,11 +135,61 @@ Tableau yoshida_1990() {
   return tableau;
 }
 
+// Steinebach's Rodas5P. It is stiffly accurate, and so are its embedded method and its sixth stage.
+Tableau steinebach_2023() {
+  Tableau tableau = {
+      .name = "rosenbrock",
+      .order = 5,
+      .family = Family::Rosenbrock,
+      .c = {0, 0.6358126895828704, 0.4095798393397535, 0.9769306725060716, 0.4288403609558664, 1, 1, 1},
+      .a = {{},
+            {3},
+            {2.849394379747939, 0.45842242204463923},
+            {-6.954028509809101, 2.489845061869568, -10.358996098473584},
+            {2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641}},
+      .b = {-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
+            0.030198172008377946},
+      .errors = {{0, 0, 0, 0, 0, 0, 0, 1}},
+      .error_order = 5,
+      .dense = {{25.948786856663858, -2.5579724845846235, 10.433815404888879, -2.3679251022685204,
+                 0.524948541321073, 1.1241088310450404, 0.4272876194431874, -0.17202221070155493},
+                {-9.91568850695171, -0.9689944594115154, 3.0438037242978453, -24.495224566215796,
+                 20.176138334709044, 15.98066361424651, -6.789040303419874, -6.710236069923372},
+                {11.419903575922262, 2.8879645146136994, 72.92137995996029, 80.12511834622643,
+                 -52.072871366152654, -59.78993625266729, -0.15582684282751913, 4.883087185713722}},
+      .coupling = {{},
+                   {-14.155112264123755},
+                   {-17.97296035885952, -2.859693295451294},
+                   {147.12150275711716, -1.41221402718213, 71.68940251302358},
+                   {165.43517024871676, -0.4592823456491126, 42.90938336958603, -5.961986721573306},
+                   {24.854864614690072, -3.0009227002832186, 47.4931110020768, 5.5814197821558125,
+                    -0.6610691825249471},
+                   {30.91273214028599, -3.1208243349937974, 77.79954646070892, 34.28646028294783,
+                    -19.097331116725623, -28.087943162872662},
+                   {37.80277123390563, -3.2571969029072276, 112.26918849496327, 66.9347231244047,
+                    -40.06618937091002, -54.66780262877968, -9.48861652309627}},
+      .d = {0.21193756319429014, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734,
+            2.325825639765069, 0, 0, 0}};
+  while (tableau.a.size() < tableau.c.size()) {
+    tableau.a.push_back(tableau.b);
+    tableau.b.push_back(1);
+  }
+  return tableau;
+}
+
+std::vector<Tableau> with_adams_methods(std::vector<Tableau> list) {
+  for (int order = 1; order <= highest_adams_order; ++order) {
+    list.push_back({fmt::format("adams-{}", order), order, Family::AdamsMoulton});
+    list.push_back({fmt::format("adams-bashforth-{}", order), order, Family::AdamsBashforth});
+  }
+  return list;
+}
+
 }  // namespace
 
 std::span<const Tableau> tableaus() {
   // Never destroyed, so that the destructor of a global may still solve.
-  static const auto* const all = new std::vector<Tableau>{
+  static const auto* const all = new std::vector<Tableau>(with_adams_methods({
       {.name = "euler", .order = 1, .c = {0}, .a = {{}}, .b = {1}},
       {.name = "midpoint", .order = 2, .c = {0, 0.5}, .a = {{}, {0.5}}, .b = {0, 1}},
       {.name = "rk4",
@@ -165,12 +201,19 @@ std::span<const Tableau> tableaus() {
       dormand_prince_1980(),
       tsitouras_2011(),
       fehlberg_1968(),
-      {.name = "symplectic-euler", .order = 1, .drifts = {1}, .kicks = {1}},
-      {.name = "verlet", .order = 2, .drifts = {0, 1}, .kicks = {0.5, 0.5}},
+      {.name = "bulirsch-stoer", .order = 12, .family = Family::Extrapolation, .error_order = 7},
+      {.name = "adams", .order = 4, .family = Family::AdamsMoulton},
+      {.name = "implicit-euler", .order = 1, .family = Family::ImplicitEuler},
+      steinebach_2023(),
+      {.name = "rkc", .order = 2, .family = Family::Chebyshev, .error_order = 3},
+      {.name = "euler-maruyama", .order = 1, .family = Family::EulerMaruyama},
+      {.name = "sriw1", .order = 2, .family = Family::StochasticRungeKutta},
+      {.name = "symplectic-euler", .order = 1, .family = Family::Symplectic, .drifts = {1}, .kicks = {1}},
+      {.name = "verlet", .order = 2, .family = Family::Symplectic, .drifts = {0, 1}, .kicks = {0.5, 0.5}},
       mclachlan_1995(),
       mclachlan_1995_four_stages(),
       yoshida_1990(),
-  };
+  }));
   return *all;
 }
 
@@ -180,16 +223,10 @@ const Tableau& find_tableau(std::string_view name) {
   std::vector<std::string> names;
   for (const Tableau& tableau : tableaus()) {
     if (tableau.name == wanted) return tableau;
-    names.emplace_back(tableau.name);
+    if (!tableau.name.starts_with("adams-")) names.push_back(tableau.name);
   }
-  refuse("unknown method {}; the methods are {}{}", quote(name), fmt::join(names, ", "),
-         suggest(name, names));
+  refuse("unknown method {}; the methods are {}, and adams-N and adams-bashforth-N for N up to {}{}",
+         quote(name), fmt::join(names, ", "), highest_adams_order, suggest(name, names));
 }
 
-}  // namespace ode
-
-Method::Method(std::string_view name) : name_(ode::find_tableau(name).name) {}
-int Method::order() const { return ode::find_tableau(name_).order; }
-bool Method::is_adaptive() const { return ode::find_tableau(name_).is_adaptive(); }
-
-}  // namespace separatrix
+}  // namespace separatrix::ode

@@ -38,6 +38,11 @@ Graph remove_dead_code(const Graph& kernel) { return rewrite(kernel); }
 Graph lower(const Graph& kernel) {
   Graph graph = spill_inputs(kernel);
   for (const auto pass : {expand_composites, simplify, remove_dead_code}) graph = pass(graph);
+  graph.notes = kernel.notes;
+  for (std::shared_ptr<const Graph>& routine : graph.routines) {
+    routine = std::make_shared<const Graph>(lower(*routine));
+    for (const auto& callee : routine->callees) list_once(graph.callees, callee);
+  }
   // A team's thread has several cells to overlap, and its schedule has left it the registers.
   return graph.pace.team > 1 ? postpone_branches(std::move(graph)) : graph;
 }

@@ -34,7 +34,7 @@ int copies_to_hide_latency(const Graph& kernel, int lanes) {
   constexpr int most_copies = 4;
   constexpr int quick_to_compile = 1500;
   const Cost loop = hot_loop_cost(kernel);
-  if (loop.work == 0) return 1;
+  if (loop.work == 0 || !kernel.routines.empty()) return 1;
   // Such a loop walks through memory in whole runs, and would otherwise pass over it once for each part of a
   // run.
   const int whole_run = Target::most_in_lockstep / lanes;

@@ -2,7 +2,7 @@
 #include "backends/cuda/nvrtc.hpp"
 
 #include "codegen/source.hpp"
-#include "ode/drivers.hpp"
+#include "ode/ensemble/drivers.hpp"
 #include "plan/lower.hpp"
 #include "support/devices.hpp"
 #include "support/random_program.hpp"
@@ -32,7 +32,7 @@ class Nvrtc : public testing::Test {
     for (const Method& method : all_methods()) {
       const EnsembleOptions<T> options{
           .to = 1, .method = method, .dt = 0.1, .save_at = {0.5}, .device = Device("reference")};
-      expect_machine_code(ode::ensemble_kernel(ode::make_problem<T>(system, {1}, options)));
+      expect_machine_code(ode::ensemble_kernel(ode::make_problem<T>(system, {1}, options), {}));
     }
   }
 

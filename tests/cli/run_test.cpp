@@ -9,13 +9,6 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Outcome run_model(const std::string& text, std::vector<std::string> flags,
-                  const std::string& device = "reference") {
-  const Scratch scratch;
-  flags.insert(flags.begin(), {"run", scratch.write("m.ode", text), "--device", device});
-  return separatrix(flags);
-}
-
 SUITE_ON_EVERY_DEVICE(Run);
 
 TEST_P(Run, GivesTheBitsOfTheSameEquationsInCpp) {
@@ -84,14 +77,14 @@ TEST(RunFlags, ChooseTheTimesWritten) {
 }
 
 TEST(RunFlags, OverrideTheFilesMethodAndPrecision) {
-  const std::string stiff = "x'=-x\ninit x=1\n@ meth=cvode,total=1";
-  EXPECT_THAT(run_model(stiff, {}).errors, HasSubstr("m.ode:3:8: method 'cvode' is not supported"));
-  EXPECT_THAT(
-      run_model(stiff, {"--method", "tsit5", "--rtol", "1e-12", "--atol", "0", "--save", "end"}).numbers("x"),
-      ElementsAre(DoubleNear(std::exp(-1.0), 1e-12)));
-  EXPECT_THAT(
-      run_model(stiff, {"--method", "euler", "--dt", "0.1", "--to", "0.1", "--precision", "f32"}).column("x"),
-      ElementsAre("1", "0.9"));
+  const std::string unknown = "x'=-x\ninit x=1\n@ meth=zigzag,total=1";
+  EXPECT_THAT(run_model(unknown, {}).errors, HasSubstr("m.ode:3:8: method 'zigzag' is not supported"));
+  EXPECT_THAT(run_model(unknown, {"--method", "tsit5", "--rtol", "1e-12", "--atol", "0", "--save", "end"})
+                  .numbers("x"),
+              ElementsAre(DoubleNear(std::exp(-1.0), 1e-12)));
+  EXPECT_THAT(run_model(unknown, {"--method", "euler", "--dt", "0.1", "--to", "0.1", "--precision", "f32"})
+                  .column("x"),
+              ElementsAre("1", "0.9"));
 }
 
 TEST(RunStatus, IsThreeWhenAMemberFailsAndTheRestAreWritten) {

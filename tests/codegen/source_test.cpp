@@ -5,7 +5,7 @@
 
 #include "io/csv.hpp"
 #include "model/model.hpp"
-#include "ode/drivers.hpp"
+#include "ode/ensemble/drivers.hpp"
 #include "plan/lower.hpp"
 #include "support/devices.hpp"
 #include "support/program.hpp"
@@ -80,7 +80,7 @@ TEST(OpenclSource, HoldsNoDoubleInSinglePrecision) {
     const EnsembleOptions<float> options{
         .to = 1, .method = method, .dt = 0.1, .save_at = {0.5}, .device = Device("reference")};
     const std::string source = codegen::opencl_source(
-        plan::lower(ode::ensemble_kernel(ode::make_problem<float>(system, {1}, options))));
+        plan::lower(ode::ensemble_kernel(ode::make_problem<float>(system, {1}, options), {})));
     EXPECT_THAT(source, testing::Not(testing::ContainsRegex("double|f64|p[-+][0-9]+ ")));
   }
 }

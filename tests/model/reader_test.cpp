@@ -17,7 +17,7 @@ double first_rate(const Model& model) {
     parameters.push_back(Expr<double>(parameter.value).term());
   const std::vector<detail::Term> states(model.states.size(), Expr<double>(three).term());
   const Expr<double> rate(
-      record_equations(model, states, Expr<double>(0.5).term(), parameters).derivatives[0]);
+      model::Recorder(model, states, Expr<double>(0.5).term(), parameters).derivatives()[0]);
   return only<double>(rate + (three - 3));
 }
 
@@ -113,9 +113,8 @@ TEST(XppReader, NamesTheCauseAndThePlace) {
 }
 
 TEST(XppReader, RefusesWhatItDoesNotSolveByNameAndLine) {
-  const std::vector<std::pair<std::string, std::string>> cases = {{"global 1 x-1 {x=0}", "'global'"},
-                                                                  {"table f f.tab", "'table'"},
-                                                                  {"wiener w", "'wiener'"},
+  const std::vector<std::pair<std::string, std::string>> cases = {{"global 0 t {x=0}", "'global 0'"},
+                                                                  {"table f @ f.tab", "two arguments"},
                                                                   {"markov z 2", "'markov'"},
                                                                   {"b x-x'", "boundary"},
                                                                   {"set a {x=1}", "'set'"},

@@ -29,11 +29,51 @@ TEST(EnsembleInput, BadSystemsAreNamed) {
   EXPECT_THAT(solving({.to = 1}, [](const auto& x, auto& dxdt, const auto&) { dxdt[0] = x[3]; }),
               is_refused("state [3]"));
   EXPECT_THAT(solving({.to = 1}, decay, {}), is_refused("0 states"));
-  EXPECT_THAT(solving({.to = 1}, decay, std::vector<Expr<double>>(300, 1)), is_refused("1 to 256"));
+  EXPECT_THAT(solving({.to = 1}, decay, std::vector<Expr<double>>(10'001, 1)), is_refused("1 to 10000"));
 
   Expr<double> escaped;
   solving({.to = 1}, [&](const auto& x, auto& dxdt, const auto&) { dxdt[0] = escaped = x[0]; })();
   EXPECT_THAT(solving({.to = 1}, decay, {escaped}), is_refused("outside the call"));
+}
+
+TEST(EnsembleInput, BadFeaturesAreNamed) {
+  const Parameter<> p(1);
+  EXPECT_THAT(solving({.to = 1, .stop_at = {HUGE_VAL}}), is_refused("stop_at[0] is inf"));
+  EXPECT_THAT(solving({.to = 1, .at_stop = [](auto&, const auto&) {}}), is_refused("needs the times"));
+  EXPECT_THAT(solving({.to = 1, .events = {Event<>{}}}), is_refused("events[0] has no quantity"));
+  EXPECT_THAT(solving({.to = 1, .transient = 2}), is_refused("transient is 2"));
+  EXPECT_THAT(solving({.to = 1, .observe = {observe::peaks(first_state, 0)}}),
+              is_refused("observe[0] would keep 0"));
+  EXPECT_THAT(solving({.to = 1, .lyapunov = 2}), is_refused("lyapunov is 2"));
+  EXPECT_THAT(solving({.to = p, .sensitivities = {p}}), is_refused("at fixed times"));
+  EXPECT_THAT([&] { return Parameter<>(2 * p); }, is_refused("reads another Parameter"));
+  EXPECT_THAT([] { return Table<>(Device("reference"), {1, 0}, {0, 0}); }, is_refused("sort the points"));
+}
+
+TEST(EnsembleInput, NoiseMustSuitTheMethod) {
+  const auto noisy = [](auto amplitude) {
+    return
+        [=](const auto& x, auto& dxdt, const auto&) { dxdt[0] = amplitude(x) * white_noise(0), dxdt[1] = 1; };
+  };
+  const auto by_other = noisy([](const auto& x) { return x[1]; });
+  EXPECT_THAT(solving({.to = 1}, by_other, {0, 0}), is_refused("use euler-maruyama"));
+  EXPECT_THAT(solving({.to = 1, .method = sriw1, .dt = 1}, by_other, {0, 0}),
+              is_refused("depends on state 1"));
+  EXPECT_THAT(solving({.to = 1, .method = euler_maruyama, .dt = 1},
+                      noisy([](const auto&) { return white_noise(1); }), {0, 0}),
+              is_refused("not linear"));
+  EXPECT_THAT(solving({.to = 1}, decay, {white_noise()}), is_refused("only the system"));
+}
+
+TEST(EnsembleInput, ATableauIsCheckedByItsOrderConditions) {
+  const auto making = [](const ButcherTableau& tableau) { return [=] { return Method(tableau); }; };
+  EXPECT_EQ(making({.a = {{}, {1}}, .b = {0.5, 0.5}})().order(), 2);
+  EXPECT_THAT(making({.a = {{}, {0.9}}, .b = {0.5, 0.5}, .order = 2}), is_refused("order is 1, not 2"));
+  EXPECT_THAT(making({.a = {{1}}, .b = {1}}), is_refused("not explicit"));
+  EXPECT_THAT(making({.a = {{1}}, .b = {0.5, 0.5}}), is_refused("1 rows for 2 stages"));
+  EXPECT_THAT(making({.a = {{}}, .b = {2}}), is_refused("add up to 1"));
+  EXPECT_THAT(making({.a = {{}}, .b = {1}, .embedded = {1}}), is_refused("differ from b"));
+  EXPECT_THAT([] { return adams_bashforth(9); }, is_refused("1 to 8"));
 }
 
 TEST(EnsembleInput, ArraysMustAgree) {

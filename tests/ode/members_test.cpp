@@ -1,4 +1,4 @@
-#include "ode/ensemble_run.hpp"
+
 #include "support/devices.hpp"
 
 namespace separatrix::test {
@@ -61,7 +61,7 @@ TEST_P(Members, StopAtMaxSteps) {
   const Status over = Status::TooManySteps;
   EXPECT_THAT(fixed.status.to_vector(), ElementsAre(Status::Ok, over, over, over));
   EXPECT_THAT(fixed.steps.to_vector(), ElementsAre(10, 10, 10, 0));
-  const auto adaptive = solve(decay, {1}, {.to = 1e6, .max_steps = 200});
+  const auto adaptive = solve(oscillator, {0, 1}, {.to = 1e6, .max_steps = 200});
   EXPECT_EQ(only(adaptive.status), over);
   EXPECT_EQ(only(adaptive.steps) + only(adaptive.rejected_steps), 200);
 }
@@ -76,12 +76,8 @@ TEST_P(Members, DoNotDependOnTheLaunchLength) {
   for (const Method& method : {rk4, cash_karp, dopri5}) {
     const EnsembleOptions<> options{
         .to = 0.505, .method = method, .dt = 0.01, .rtol = 1e-3, .save_at = {0, 0.1, 0.123, 0.124, 0.505}};
-    const ode::Problem problem = ode::make_problem(system, {1}, options);
-    for (const std::int64_t budget : {1, 7}) {
-      ode::EnsembleRun run(problem);
-      for (bool starts = true; run.launch(0, 19, starts, budget);) starts = false;
-      expect_same_result(run.result<double>(), solve(system, {1}, options));
-    }
+    for (const std::int64_t budget : {1, 7})
+      expect_same_result(solve_in_launches_of(budget, system, {1}, options), solve(system, {1}, options));
   }
 }
 

@@ -5,18 +5,13 @@ namespace {
 
 SUITE_ON_EVERY_DEVICE(Saves);
 
-const auto oscillator = [](const auto& x, auto& dxdt, const auto& /*t*/) {
-  dxdt[0] = x[1];
-  dxdt[1] = -x[0];
-};
-
 // The members run forward, backward, over part of the times, and not at all.
 TEST_P(Saves, AreRightWithinEachMembersSpanAndNaNOutsideIt) {
   const std::vector<double> from = {0, 3, 0.5, 1};
   const std::vector<double> to = {3, 0, 2, 1};
   const std::vector<double> rising = {0, 0.001, 0.002, 0.777, 1, 1, 2.5, 3};
   const Array<double> start = array(from);
-  for (const Method& method : {rk4, cash_karp, dopri5, tsit5, rkf78}) {
+  for (const Method& method : {rk4, cash_karp, dopri5, tsit5, rkf78, bulirsch_stoer, rosenbrock}) {
     for (const std::vector<double>& times : {rising, std::vector<double>(rising.rbegin(), rising.rend())}) {
       const auto result = solve(
           oscillator, {sin(start), cos(start)},

@@ -1,5 +1,6 @@
 // Butcher's order conditions: one for each rooted tree.
 #include "ode/tableau.hpp"
+#include "ode/order.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,53 +10,20 @@
 namespace separatrix::ode {
 namespace {
 
-struct Tree {
-  int order;
-  double density;
-  /// Its elementary weight at each stage.
-  std::vector<double> weights;
-  /// Branches are added in rising order, so that each tree is made once.
-  std::size_t last_branch;
-};
-
-double dot(const Weights& a, const std::vector<double>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-std::vector<Tree> trees_up_to(int most, const Tableau& tableau) {
-  std::vector<Weights> a = tableau.a;
-  a.push_back(tableau.b);
-  std::vector<Tree> trees = {{1, 1, std::vector<double>(a.size(), 1), 0}};
-  for (int order = 2; order <= most; ++order) {
-    const std::size_t known = trees.size();
-    for (std::size_t trunk = 0; trunk < known; ++trunk) {
-      for (std::size_t branch = trees[trunk].last_branch; branch < known; ++branch) {
-        if (trees[trunk].order + trees[branch].order != order) continue;
-        Tree grown = {order, trees[trunk].density / trees[trunk].order * order * trees[branch].density,
-                      trees[trunk].weights, branch};
-        for (std::size_t stage = 0; stage < a.size(); ++stage)
-          grown.weights[stage] *= dot(a[stage], trees[branch].weights);
-        trees.push_back(grown);
-      }
-    }
-  }
-  return trees;
-}
-
 constexpr double rounding = 2e-13;
 
 TEST(Tableaus, AreCheckedOnEveryTree) { EXPECT_EQ(trees_up_to(8, find_tableau("rkf78")).size(), 200U); }
 
 TEST(Tableaus, HaveTheirStatedOrderAndNoMore) {
   for (const Tableau& tableau : tableaus()) {
-    if (tableau.is_symplectic()) continue;
+    if (tableau.family != Family::RungeKutta) continue;
     for (std::size_t stage = 0; stage < tableau.a.size(); ++stage) {
       EXPECT_NEAR(std::accumulate(tableau.a[stage].begin(), tableau.a[stage].end(), 0.0), tableau.c.at(stage),
                   rounding);
     }
     double beyond = 0;
     for (const Tree& tree : trees_up_to(tableau.order + 1, tableau)) {
-      const double defect = std::abs(dot(tableau.b, tree.weights) - 1 / tree.density);
+      const double defect = std::abs(tree.weighed_by(tableau.b) - 1 / tree.density);
       if (tree.order > tableau.order) beyond = std::max(beyond, defect);
       EXPECT_TRUE(tree.order > tableau.order || defect < rounding)
           << tableau.name << " at order " << tree.order;
@@ -66,11 +34,11 @@ TEST(Tableaus, HaveTheirStatedOrderAndNoMore) {
 
 TEST(Tableaus, EstimateErrorsAtTheirStatedOrder) {
   for (const Tableau& tableau : tableaus()) {
-    if (tableau.is_symplectic()) continue;
+    if (tableau.family != Family::RungeKutta) continue;
     for (std::size_t estimate = 0; estimate < tableau.errors.size(); ++estimate) {
       int first_seen = 0;
       for (const Tree& tree : trees_up_to(tableau.order, tableau)) {
-        if (first_seen == 0 && std::abs(dot(tableau.errors[estimate], tree.weights)) > rounding)
+        if (first_seen == 0 && std::abs(tree.weighed_by(tableau.errors[estimate])) > rounding)
           first_seen = tree.order;
       }
       EXPECT_EQ(first_seen, estimate == 0 ? tableau.error_order : 6) << tableau.name;
@@ -78,15 +46,62 @@ TEST(Tableaus, EstimateErrorsAtTheirStatedOrder) {
   }
 }
 
+// Hermite's cubic is right to third order, and lacks theta^2 (1 - theta)^2 times the fourth-order terms.
 TEST(Tableaus, InterpolateAtFourthOrder) {
   for (const Tableau& tableau : tableaus()) {
-    if (tableau.is_symplectic()) continue;
-    for (std::size_t power = 1; power <= tableau.dense.size(); ++power) {
-      for (const Tree& tree : trees_up_to(4, tableau)) {
-        const double expected = tree.order == static_cast<int>(power) ? 1 / tree.density : 0;
-        EXPECT_NEAR(dot(tableau.dense[power - 1], tree.weights), expected, rounding) << tableau.name;
+    if (tableau.family != Family::RungeKutta || tableau.dense.empty()) continue;
+    for (const Tree& tree : trees_up_to(4, tableau))
+      EXPECT_NEAR(tree.weighed_by(tableau.dense[0]), tree.order == 4 ? 1 / tree.density : 0, rounding)
+          << tableau.name;
+  }
+}
+
+// In the form of the tableau, a stage's weight for a tree is its own derivative term, solved through the
+// stages before.
+TEST(Tableaus, RosenbrocksHasOrderFiveAndInterpolatesAtFour) {
+  const Tableau& method = find_tableau("rosenbrock");
+  const std::size_t stages = method.c.size();
+  struct Grown {
+    Tree product, stage;
+    int branches;
+  };
+  std::vector<Grown> trees;
+  const auto add = [&](const Tree& product, int branches, std::size_t branch) {
+    Tree stage = product;
+    for (std::size_t i = 0; i < stages; ++i) {
+      // The Jacobian acts on the stage itself where a tree has a single branch.
+      const double implicit = branches == 1 ? trees[branch].stage.weights[i] : 0;
+      stage.weights[i] = method.d[0] * (product.weights[i] + implicit + stage.weighed_by(method.coupling[i]));
+    }
+    trees.push_back({product, stage, branches});
+  };
+  add({1, 1, std::vector<double>(stages, 1), 0}, 0, 0);
+  for (int order = 2; order <= 5; ++order) {
+    for (std::size_t trunk = 0, known = trees.size(); trunk < known; ++trunk) {
+      for (std::size_t branch = trees[trunk].product.last_branch; branch < known; ++branch) {
+        Tree grown = trees[trunk].product;
+        if (grown.order + trees[branch].stage.order != order) continue;
+        grown = {order, grown.density / grown.order * order * trees[branch].stage.density, grown.weights,
+                 branch};
+        for (std::size_t i = 0; i < stages; ++i)
+          grown.weights[i] *= trees[branch].stage.weighed_by(method.a[i]);
+        add(grown, trees[trunk].branches + 1, branch);
       }
     }
+  }
+  ASSERT_EQ(trees.size(), 17U);
+  for (std::size_t i = 0; i < stages; ++i) {
+    EXPECT_NEAR(trees[0].stage.weighed_by(method.a[i]), method.c[i], rounding);
+    EXPECT_NEAR(trees[0].stage.weights[i], method.d[i], rounding);
+  }
+  for (const Grown& each : trees) {
+    const Tree& tree = each.stage;
+    EXPECT_NEAR(tree.weighed_by(method.b), 1 / tree.density, rounding);
+    if (tree.order == 5) continue;
+    EXPECT_NEAR(tree.weighed_by(method.errors[0]), 0, rounding);
+    for (int power = 0; power < 3; ++power)
+      EXPECT_NEAR(tree.weighed_by(method.dense[power]), tree.order > power + 1 ? -1 / tree.density : 0,
+                  1e-11);
   }
 }
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "exec/context.hpp"
+#include "ode/ensemble/run.hpp"
 #include "support/gpu_stand_in.hpp"
 
 namespace separatrix::test {
@@ -43,6 +44,21 @@ class OnEveryDevice : public testing::TestWithParam<std::string> {
                           EnsembleOptions<T> options) const {
     options.device = device();
     return solve_ensemble<T>(system, initial, options);
+  }
+
+  /// With the schedule that `is_looped` says, if it is given.
+  template <class T = double>
+  EnsembleResult<T> solve_in_launches_of(std::int64_t steps, const std::type_identity_t<System<T>>& system,
+                                         const std::type_identity_t<std::vector<Expr<T>>>& initial,
+                                         EnsembleOptions<T> options,
+                                         std::optional<bool> is_looped = {}) const {
+    options.device = device();
+    ode::Problem problem = ode::make_problem(system, initial, options);
+    problem.is_looped = is_looped;
+    ode::EnsembleRun run(std::move(problem));
+    run.longest_launch = steps;
+    run.solve();
+    return ode::result_of<T>(run);
   }
 
  private:
@@ -102,6 +118,17 @@ void expect_same_result(const EnsembleResult<T>& actual, const EnsembleResult<T>
     EXPECT_TRUE(same_bits(actual.x[i].to_vector(), expected.x[i].to_vector())) << "state " << i;
     EXPECT_TRUE(same_bits(actual.saved[i].to_vector(), expected.saved[i].to_vector())) << "saved state " << i;
   }
+  const auto expect_same = [](const auto& ours, const auto& theirs, const char* what) {
+    ASSERT_EQ(ours.size(), theirs.size());
+    for (std::size_t k = 0; k < ours.size(); ++k)
+      EXPECT_TRUE(same_bits(ours[k].to_vector(), theirs[k].to_vector())) << what << ' ' << k;
+  };
+  expect_same(actual.observed, expected.observed, "observable");
+  expect_same(actual.lyapunov, expected.lyapunov, "exponent");
+  for (std::size_t k = 0; k < expected.events.size(); ++k)
+    expect_same(actual.events[k].x, expected.events[k].x, "recorded state");
+  for (std::size_t k = 0; k < expected.sensitivities.size(); ++k)
+    expect_same(actual.sensitivities[k].x, expected.sensitivities[k].x, "sensitivity");
   EXPECT_TRUE(same_bits(actual.t.to_vector(), expected.t.to_vector()));
   EXPECT_EQ(actual.status.to_vector(), expected.status.to_vector());
   EXPECT_EQ(actual.steps.to_vector(), expected.steps.to_vector());
@@ -122,6 +149,14 @@ auto equation(Rate rate) {
 inline const auto constant_rate = equation([](const auto&, const auto&) { return 1; });
 inline const auto decay = equation([](const auto& y, const auto&) { return -y; });
 
-inline std::vector<Method> all_methods() { return {euler, midpoint, rk4, cash_karp, dopri5, tsit5, rkf78}; }
+inline const auto oscillator = [](const auto& x, auto& dxdt, const auto& /*t*/) {
+  dxdt[0] = x[1];
+  dxdt[1] = -x[0];
+};
+inline const auto first_state = [](const auto& x, const auto& /*t*/) { return x[0]; };
+
+inline std::vector<Method> all_methods() {
+  return {euler, midpoint, rk4, cash_karp, dopri5, tsit5, rkf78, adams, implicit_euler, rosenbrock};
+}
 
 }  // namespace separatrix::test

@@ -69,6 +69,13 @@ inline Outcome separatrix(std::vector<std::string> arguments,
   return run(arguments, environment);
 }
 
+inline Outcome run_model(const std::string& text, std::vector<std::string> flags,
+                         const std::string& device = "reference") {
+  const Scratch scratch;
+  flags.insert(flags.begin(), {"run", scratch.write("m.ode", text), "--device", device});
+  return separatrix(flags);
+}
+
 inline const char* const lorenz_model = MODELS "/lorenz.ode";
 
 }  // namespace separatrix::test

@@ -19,6 +19,11 @@ Interpreter::Interpreter(Graph graph) : graph_(std::move(graph)) {
         is_primitive(node.op) ? evaluator(node.op, graph_[node.operands().back()].type, node.type) : nullptr);
   }
   for (const auto& callee : graph_.callees) callees_.push_back(std::make_unique<Interpreter>(*callee));
+  for (const auto& routine : graph_.routines) routines_.push_back(std::make_unique<Interpreter>(*routine));
+  for (Id id = 0; id < graph_.nodes.size(); ++id) {
+    if (graph_[id].op == Op::Index && graph_[id].payload != static_cast<Bits>(Position::Thread))
+      positions_.push_back(id);
+  }
 }
 
 void Interpreter::launch(const device::Launch& launch) {
@@ -29,15 +34,13 @@ void Interpreter::launch(const device::Launch& launch) {
     buffers.push_back(buffer.is_local() ? locals.emplace_back(buffer.local_size).data()
                                         : launch.buffers[argument++]);
   Frame frame = make_frame(launch.inputs, buffers);
-  std::vector<Id> positions;
-  for (Id id = 0; id < graph_.nodes.size(); ++id) {
-    if (graph_[id].op == Op::Index && graph_[id].payload != static_cast<Bits>(Position::Thread))
-      positions.push_back(id);
-  }
-  for (std::int64_t index = launch.first; index < launch.end; ++index) {
-    for (const Id position : positions) frame.values[position] = to_bits(index);
-    run_body(graph_.regions[root_region], frame);
-  }
+  for (std::int64_t index = launch.first; index < launch.end; ++index) run_at(index, frame);
+}
+
+void Interpreter::run_at(std::int64_t index, Frame& frame) const {
+  frame.index = index;
+  for (const Id position : positions_) frame.values[position] = to_bits(index);
+  run_body(graph_.regions[root_region], frame);
 }
 
 std::vector<Bits> Interpreter::call(std::span<const Bits> inputs) const {
@@ -84,6 +87,13 @@ bool Interpreter::run_body(const Region& region, Frame& frame) const {
       case Op::AtomicMin: {
         auto& least = *reinterpret_cast<std::int32_t*>(element());
         least = std::min(least, from_bits<std::int32_t>(b));
+        break;
+      }
+      case Op::Claim: values[id] = to_bits((*reinterpret_cast<std::int32_t*>(element()))++); break;
+      case Op::Run: {
+        Frame inner =
+            routines_[node.payload]->make_frame(std::array{a, b, values[node.slots[2]]}, frame.buffers);
+        routines_[node.payload]->run_at(frame.index, inner);
         break;
       }
       default: values[id] = a;

@@ -1,5 +1,5 @@
-// An attempt at a step is a map from the state and its slope to the next ones and each element's error. The
-// errors are summed on the device, and only that one number comes back. It lands on the observers' times.
+// The errors of an attempt at a step are summed on the device, and only that one number comes back. Steps
+// land on the observers' times.
 #include <cmath>
 #include <separatrix/reduce.hpp>
 
@@ -7,13 +7,10 @@
 #include "ir/evaluate.hpp"
 #include "ir/notation.hpp"
 #include "ode/controller.hpp"
-#include "ode/coupled/problem.hpp"
+#include "ode/coupled/attempts.hpp"
 
 namespace separatrix::ode {
 namespace {
-
-/// The tolerances follow these.
-enum TimeInput : std::size_t { Start, End, TimeInputCount };
 
 /// A part of the controller, to be run on the host.
 class HostRule {
@@ -22,7 +19,8 @@ class HostRule {
       : type_(problem.type) {
     ir::Builder builder("control");
     const Values inputs = {builder.input(type_), builder.input(type_), builder.input(type_)};
-    const Controller controller({like(inputs[0], 0)}, {like(inputs[0], 1)}, problem.tableau.error_order);
+    const Controller controller(Values{like(inputs[0], 0)}, Values{like(inputs[0], 1)}, 1,
+                                problem.tableau.error_order);
     function_ = builder.finish(Values{write(controller, inputs)});
   }
 
@@ -41,14 +39,11 @@ class AdaptiveRun {
   explicit AdaptiveRun(const CoupledProblem& problem)
       : problem_(problem),
         fields_(problem.targets.size()),
-        stepper_(problem.stepper(2 * fields_, TimeInputCount + 2 * fields_,
-                                 [&](const CoupledProblem::Step& step) { return write(step); })),
+        attempts_((problem.tableau.family == Family::Chebyshev ? make_chebyshev_attempts
+                                                               : make_runge_kutta_attempts)(problem)),
         step_factor_(problem, [](const Controller& controller, const Values& x) {
           return controller.step_factor(x[0], x[1] > 0);
-        }) {
-    for (std::size_t i = 0; i < fields_; ++i)
-      set(TimeInputCount + i, problem.rtol[i]), set(TimeInputCount + fields_ + i, problem.atol[i]);
-  }
+        }) {}
 
   Outcome run() {
     start();
@@ -62,48 +57,14 @@ class AdaptiveRun {
   }
 
  private:
-  Values write(const CoupledProblem::Step& given) const {
-    const auto part = [&](const Values& values, std::size_t first) {
-      return Values(values.begin() + static_cast<std::ptrdiff_t>(first),
-                    values.begin() + static_cast<std::ptrdiff_t>(first + fields_));
-    };
-    const Value t = given.scalars[Start];
-    const Value h = given.scalars[End] - t;
-    const auto time_at = [&](double fraction) {
-      return fraction == 1 ? given.scalars[End] : fma(h, fraction, t);
-    };
-    const RungeKuttaStep step(problem_.tableau, given.derivative, part(given.arrays, 0),
-                              part(given.arrays, fields_), h, time_at);
-    const Controller controller(part(given.scalars, TimeInputCount),
-                                part(given.scalars, TimeInputCount + fields_), problem_.tableau.error_order);
-    Value error = controller.squared_error(part(given.arrays, 0), step.end(), step.errors());
-    Values outputs = step.end();
-    for (const Value slope : step.end_slope()) {
-      outputs.push_back(slope);
-      error = fma(slope, 0, error);  // A slope that is not finite rejects the step.
-    }
-    outputs.push_back(error);
-    return outputs;
-  }
-
-  void set(std::size_t which, double value) {
-    stepper_.set_input(2 * fields_ + 1 + which, encode(problem_.type, value));
-  }
-
-  Expr<double> values_of(const exec::Operand& field) const {
-    return Expr<double>(convert(problem_.term_of(field), detail::ElementType::Double));
-  }
   double smallest_step(double t) const {
     return std::abs(t) * 2 * format_of(problem_.type).epsilon + format_of(problem_.type).smallest_normal;
   }
 
   void start() {
-    exec::Stepper slopes = problem_.stepper(fields_, 1, [](const CoupledProblem::Step& step) {
-      return step.derivative(step.arrays, step.scalars[0]);
-    });
-    slopes.set_input(fields_ + 1, encode(problem_.type, problem_.from));
+    Slopes slopes(problem_);
     state_ = problem_.take_state();
-    for (const exec::Operand& slope : slopes.advance(state_, 0, 1)) state_.push_back(slope);
+    for (const exec::Operand& slope : slopes(state_, problem_.from)) state_.push_back(slope);
     outcome_.t = problem_.from;
     if (!problem_.is_finite(std::span(state_).first(problem_.from == problem_.to ? fields_ : 2 * fields_)))
       outcome_.status = Status::NonFinite;
@@ -117,12 +78,12 @@ class AdaptiveRun {
     double size = 0;
     double rate = 0;
     for (std::size_t i = 0; i < fields_; ++i) {
-      const Expr<double> tolerance = problem_.rtol[i] * abs(values_of(state_[i])) + problem_.atol[i];
-      size = std::max(size, norm_inf(values_of(state_[i]) / tolerance));
-      rate = std::max(rate, norm_inf(values_of(state_[fields_ + i]) / tolerance));
+      const Expr<double> tolerance = problem_.rtol[i] * abs(problem_.values_of(state_[i])) + problem_.atol[i];
+      size = std::max(size, norm_inf(problem_.values_of(state_[i]) / tolerance));
+      rate = std::max(rate, norm_inf(problem_.values_of(state_[fields_ + i]) / tolerance));
     }
     const HostRule rule(problem_, [](const Controller& controller, const Values& x) {
-      return controller.first_step({x[0]}, {x[1]}, x[2]);
+      return controller.first_step(Values{x[0]}, Values{x[1]}, x[2]);
     });
     return rule(size, rate, std::abs(problem_.to - problem_.from));
   }
@@ -142,16 +103,15 @@ class AdaptiveRun {
 
   void attempt(double target) {
     const double t = outcome_.t;
+    step_size_ = std::min(step_size_, attempts_->longest_step(state_, t, !may_grow_));
     const double size =
         std::min(std::max(step_size_, smallest_step(t)), problem_.options.max_dt.value_or(HUGE_VAL));
     const bool is_clipped = size >= std::abs(target - t);
     const double tried = is_clipped ? std::abs(target - t) : size;
     const double end = is_clipped ? target : problem_.rounded(t + problem_.direction() * size);
-    set(Start, t);
-    set(End, end);
-    Fields next = stepper_.advance(state_, 0, 1);
-    const double error =
-        sum(values_of(next.back())) / static_cast<double>(std::max<std::size_t>(problem_.extent.size(), 1));
+    Fields next = attempts_->attempt(state_, t, end);
+    const double error = sum(problem_.values_of(next.back())) /
+                         static_cast<double>(std::max<std::size_t>(problem_.extent.size(), 1));
     step_size_ = tried * step_factor_(error, may_grow_ ? 1 : 0);
     may_grow_ = error <= 1;
     if (may_grow_) {
@@ -170,7 +130,7 @@ class AdaptiveRun {
 
   const CoupledProblem& problem_;
   std::size_t fields_;
-  exec::Stepper stepper_;
+  std::unique_ptr<Attempts> attempts_;
   HostRule step_factor_;
   /// The fields, and then their slopes.
   Fields state_;

@@ -48,7 +48,11 @@ class FixedRun {
     const auto time_at = [&](double fraction) {
       return clamp(fraction == 0 ? t : fma(given[Length], fraction, t), given[Earliest], given[Latest]);
     };
-    return fixed_step(problem_.tableau, step.derivative, step.arrays, given[Length], time_at);
+    Values is_position;
+    while (is_position.size() < step.arrays.size())
+      is_position.push_back(like(t, 2 * is_position.size() < step.arrays.size()));
+    return fixed_step(problem_.tableau, step.derivative, step.arrays, given[Length], time_at, is_position)
+        .elements();
   }
 
   void set(Scalar which, double value) {

@@ -1,6 +1,7 @@
 #include "ode/coupled/problem.hpp"
 
 #include <cmath>
+#include <separatrix/ensemble_options.hpp>
 #include <separatrix/reduce.hpp>
 
 #include "array/deferral.hpp"
@@ -8,7 +9,7 @@
 #include "array/step_trace.hpp"
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
-#include "ode/problem.hpp"
+#include "ode/ensemble/problem.hpp"
 #include "ode/symplectic.hpp"
 
 namespace separatrix {
@@ -78,7 +79,7 @@ CoupledProblem::CoupledProblem(std::span<detail::Storage* const> fields, const T
                                std::function<void(double)> observe)
     : targets(fields),
       options(options),
-      tableau(find_tableau(method.name())),
+      tableau(method.tableau()),
       type(unknowns[0]->type),
       extent(unknowns[0]->extent),
       from(rounded(options.from)),
@@ -99,7 +100,11 @@ CoupledProblem::CoupledProblem(std::span<detail::Storage* const> fields, const T
       observe_(std::move(observe)) {
   for (const double time : options.observe_at) observe_at.push_back(rounded(time));
   check_interval(*this);
-  if (tableau.is_symplectic()) require_separable(system_.function, fields.size(), tableau.name);
+  if (!tableau.is_simple() && tableau.family != Family::Chebyshev)
+    refuse(
+        "solve: {} is for ensembles; use a Runge-Kutta or a symplectic method, or rkc if the system is stiff",
+        tableau.name);
+  if (tableau.family == Family::Symplectic) require_separable(system_.function, fields.size(), tableau.name);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (rtol[i] == 0 && atol[i] == 0) refuse("solve: rtol and atol are both zero; make one of them positive");
     // Within the range where the controller's reciprocal holds.
@@ -109,7 +114,8 @@ CoupledProblem::CoupledProblem(std::span<detail::Storage* const> fields, const T
 }
 
 exec::Stepper CoupledProblem::stepper(std::size_t arrays, std::size_t scalars,
-                                      const std::function<Values(const Step&)>& write) const {
+                                      const std::function<Values(const Step&)>& write,
+                                      std::size_t more_arrays) const {
   ir::Builder builder("step");
   plan::StepMap map = {{{}, {}, system_.domains, {}}, arrays};
   const auto input = [&](ir::Type of, plan::Source source) {
@@ -120,6 +126,7 @@ exec::Stepper CoupledProblem::stepper(std::size_t arrays, std::size_t scalars,
   step.number = input(ir::Type::I64, {});
   while (step.scalars.size() < scalars) step.scalars.push_back(input(type, {}));
 
+  while (step.arrays.size() < arrays + more_arrays) step.arrays.push_back(input(type, system_.sources[0]));
   std::vector<exec::Operand> operands(map.graph.sources.size());
   const std::vector<exec::Operand> of_system = operands_of(trace_);
   Values leaves;
@@ -127,7 +134,8 @@ exec::Stepper CoupledProblem::stepper(std::size_t arrays, std::size_t scalars,
     leaves.push_back(input(system_.function.inputs[i], system_.sources[i]));
     operands.push_back(of_system[i]);
   }
-  step.derivative = [&](Values arguments, Value t) {
+  step.derivative = [&](const Vector& x, Value t) {
+    Values arguments = x.elements();
     arguments.push_back(t);
     arguments.insert(arguments.end(), leaves.begin(), leaves.end());
     return inline_graph(builder, system_.function, arguments, system_.function.outputs);

@@ -20,7 +20,8 @@ struct CoupledProblem {
   double direction() const { return to < from ? -1 : 1; }
 
   /// What a step is written with. It has `arrays` fields, and `scalars` inputs that Stepper::set_input may
-  /// change, at the positions from `arrays + 1` on.
+  /// change, at the positions from `arrays + 1` on. Any more arrays that it reads come after those, and after
+  /// the fields in `Step::arrays`.
   struct Step {
     Values arrays;
     Value number;
@@ -28,7 +29,7 @@ struct CoupledProblem {
     Derivative derivative;
   };
   exec::Stepper stepper(std::size_t arrays, std::size_t scalars,
-                        const std::function<Values(const Step&)>& write) const;
+                        const std::function<Values(const Step&)>& write, std::size_t more_arrays = 0) const;
 
   /// Takes the state from the user's arrays, and gives it back.
   Fields take_state() const;
@@ -36,6 +37,9 @@ struct CoupledProblem {
   void observe(const Fields& state, double time) const;
 
   detail::Term term_of(const exec::Operand& field) const { return read(storage_of(field)); }
+  Expr<double> values_of(const exec::Operand& field) const {
+    return Expr<double>(convert(term_of(field), detail::ElementType::Double));
+  }
   detail::Storage storage_of(const exec::Operand& field) const {
     return {array::element_type(type), field.memory, field.value, *extent.shape};
   }

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <separatrix/system.hpp>
+#include <utility>
+
+namespace separatrix {
+
+/// What a quantity must do, as the solver travels: pass through zero, or turn.
+enum class Direction { Either, Up, Down, Peak, Trough };
+
+/// The state, to be assigned to. `x[parameter]` changes a parameter as well.
+template <class T>
+class Changes : public State<T> {
+  using Real = detail::RealPart<T>;
+
+ public:
+  explicit Changes(const State<T>& x) : State<T>(x) {}
+
+  using State<T>::operator[];
+  Expr<Real>& operator[](const Parameter<Real>& parameter) {
+    for (auto& [known, value] : parameters_) {
+      if (known.is(parameter)) return value;
+    }
+    return parameters_.emplace_back(parameter, parameter).second;
+  }
+
+  // For the library's own use.
+  const auto& parameters() const { return parameters_; }
+
+ private:
+  std::deque<std::pair<Parameter<Real>, Expr<Real>>> parameters_;
+};
+
+template <class T>
+using Change = std::function<void(Changes<T>& x, const Expr<detail::RealPart<T>>& t)>;
+
+/// A moment that the solver finds within its steps. One that only records is a Poincare section.
+template <class T = double>
+struct Event {
+  Quantity<T> when;
+  Direction direction = Direction::Either;
+  Change<T> change = {};
+  /// Ends the member, after any change, with Status::Stopped.
+  bool stops = false;
+  /// Keeps the time and the state, before any change, this many times.
+  std::size_t record = 0;
+};
+
+/// What an event did after the transient.
+template <class T = double>
+struct EventRecord {
+  /// For each member, whether recorded or not.
+  Array<std::int64_t> count;
+  /// Member m's k-th is element k * members + m, and NaN if it had no more than k.
+  Array<detail::RealPart<T>> t;
+  std::vector<Array<T>> x;
+  /// Those that the result lists as able to change.
+  std::vector<Array<detail::RealPart<T>>> parameters = {};
+};
+
+}  // namespace separatrix

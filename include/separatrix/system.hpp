@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <separatrix/array.hpp>
+#include <separatrix/expr.hpp>
+#include <vector>
+
+// What the equations of an ensemble are written with.
+namespace separatrix {
+
+namespace detail {
+[[noreturn]] void refuse_state_index(std::size_t index, std::size_t size);
+Term parameter(Term value);
+Term white_noise(ElementType type, std::size_t process);
+
+/// T itself, or the type of its parts if it is complex.
+template <class T>
+using RealPart = typename Parts<Expr<T>>::Real;
+}  // namespace detail
+
+/// What a system is given as `x` and `dxdt`.
+template <class T>
+class State {
+ public:
+  using value_type = Expr<T>;
+
+  explicit State(std::size_t size) : components_(size) {}
+
+  std::size_t size() const { return components_.size(); }
+  Expr<T>& operator[](std::size_t index) { return components_[checked(index)]; }
+  const Expr<T>& operator[](std::size_t index) const { return components_[checked(index)]; }
+  auto begin() { return components_.begin(); }
+  auto end() { return components_.end(); }
+  auto begin() const { return components_.begin(); }
+  auto end() const { return components_.end(); }
+
+ private:
+  std::size_t checked(std::size_t index) const {
+    if (index >= size()) detail::refuse_state_index(index, size());
+    return index;
+  }
+
+  std::vector<Expr<T>> components_;
+};
+
+/// Like every function in the options, it is called once, to record what it computes.
+template <class T>
+using System = std::function<void(const State<T>& x, State<T>& dxdt, const Expr<detail::RealPart<T>>& t)>;
+
+/// A real function of the state and the time.
+template <class T>
+using Quantity =
+    std::function<Expr<detail::RealPart<T>>(const State<T>& x, const Expr<detail::RealPart<T>>& t)>;
+
+/// A number, or an array with one for each member, that a solver can tell from all others: so an event can
+/// change it, and results can be differentiated by it. Its copies are the same parameter.
+template <class T = double>
+class Parameter : public Expr<T> {
+ public:
+  explicit Parameter(const Expr<T>& value) : Expr<T>(detail::parameter(value.term())) {}
+
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  explicit Parameter(Number value) : Parameter(Expr<T>(value)) {}
+
+  bool is(const Parameter& other) const { return this->term() == other.term(); }
+
+  // For the library's own use.
+  explicit Parameter(detail::Term symbol) : Expr<T>(std::move(symbol)) {}
+};
+
+template <class T>
+struct detail::Element<Parameter<T>> {
+  using Type = T;
+};
+
+/// The derivative of a standard Wiener process, in Ito's sense: `dxdt[0] = -x[0] + sigma * white_noise(0)`.
+/// Each number is an independent process, and each member has its own.
+template <class T = double>
+Expr<T> white_noise(std::size_t process = 0) {
+  return Expr<T>(detail::white_noise(detail::element_type<T>(), process));
+}
+
+}  // namespace separatrix

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <separatrix/array.hpp>
+#include <vector>
+
+namespace separatrix {
+
+/// A function given by points, such as a measured forcing. It is linear between them and constant beyond
+/// them, and can be used in any expression or system. T is double or float.
+template <class T = double>
+class Table {
+ public:
+  /// `x` must not fall. Where it repeats, the function jumps, and has the later value.
+  Table(const Device& device, const std::vector<double>& x, const std::vector<double>& y);
+
+  Expr<T> operator()(const Expr<T>& x) const;
+
+ private:
+  Array<T> x_, y_, slopes_;
+  T first_, last_;
+  /// Zero unless the points are evenly spaced.
+  T inverse_spacing_ = 0;
+};
+
+}  // namespace separatrix

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "ode/ensemble/times.hpp"
+
+namespace separatrix::ode {
+
+/// Making one declares what it keeps.
+class Driver {
+ public:
+  Driver() = default;
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
+
+  /// Advances a running member until it ends, pauses, or has used the launch's budget.
+  virtual void advance() = 0;
+  /// Whether it needs another launch.
+  virtual Value proceeds() const = 0;
+};
+
+/// For fixed steps of a simple method, with nothing to watch for between them.
+std::unique_ptr<Driver> make_plain_driver(Frame& frame, const Member& member, Times& saves);
+std::unique_ptr<Driver> make_general_driver(Frame& frame, const Member& member, Times& saves);
+
+/// The whole kernel: start or resume each member, advance it, and put it back.
+ir::Graph ensemble_kernel(const Problem& problem, const plan::Target& target);
+
+}  // namespace separatrix::ode

@@ -1,0 +1,91 @@
+#include "support/devices.hpp"
+
+namespace separatrix::test {
+namespace {
+
+using testing::DoubleNear;
+using testing::ElementsAre;
+
+SUITE_ON_EVERY_DEVICE(Stiff);
+
+const auto robertson = [](const auto& y, auto& dydt, const auto&) {
+  dydt[0] = -0.04 * y[0] + 1e4 * y[1] * y[2];
+  dydt[2] = 3e7 * y[1] * y[1];
+  dydt[1] = -dydt[0] - dydt[2];
+};
+
+// Both references are from the Bari test set.
+TEST_P(Stiff, RosenbrockSolvesRobertsonAndVanDerPol) {
+  const auto kinetics =
+      solve(robertson, {1, 0, 0}, {.to = 1e11, .method = rosenbrock, .rtol = 1e-9, .atol = 1e-20});
+  EXPECT_NEAR(only(kinetics.x[0]) / 2.083340149701255e-8, 1, 1e-7);
+  EXPECT_NEAR(only(kinetics.x[1]) / 8.333360770334713e-14, 1, 1e-7);
+  EXPECT_NEAR(only(kinetics.x[2]), 0.9999999791665050, 1e-12);
+  EXPECT_LT(only(kinetics.steps), 2000);
+  const auto van_der_pol = [](const auto& y, auto& dydt, const auto&) {
+    dydt[0] = y[1], dydt[1] = 1000 * (1 - y[0] * y[0]) * y[1] - y[0];
+  };
+  const auto cycle =
+      solve(van_der_pol, {2, 0}, {.to = 2000, .method = rosenbrock, .rtol = 1e-9, .atol = 1e-12});
+  EXPECT_NEAR(only(cycle.x[0]), 1.706167732170469, 1e-7);
+  EXPECT_NEAR(only(cycle.x[1]), -8.928097010248125e-4, 1e-10);
+}
+
+TEST_P(Stiff, ASlavedStateIsRightBetweenTheSteps) {
+  const auto follower = equation([](const auto& y, const auto& t) { return -1e9 * (y - sin(t)) + cos(t); });
+  const std::vector<double> times = {3.3, 7.7, 15.1, 19.9};
+  const auto result =
+      solve(follower, {0}, {.to = 20, .method = rosenbrock, .rtol = 1e-7, .atol = 1e-7, .save_at = times});
+  EXPECT_THAT(result.saved[0].to_vector(), testing::Pointwise(DoubleNear(1e-6), values(sin(array(times)))));
+  EXPECT_LT(only(result.steps), 500);
+}
+
+TEST_P(Stiff, AnInfiniteJacobianDoesNotFreezeTheState) {
+  const auto filling = equation([](const auto& y, const auto&) { return 1 - sqrt(y); });
+  EXPECT_NEAR(only(solve(filling, {0}, {.to = 2 * std::log(2) - 1, .method = rosenbrock}).x[0]), 0.25, 1e-5);
+}
+
+TEST_P(Stiff, ImplicitEulerTakesLongStepsOrSaysItCannot) {
+  const Array<double> p = array({-1e6, 1.0});
+  const auto result = solve(equation([&](const auto& y, const auto&) { return p * y * y; }), {1},
+                            {.to = 0.4, .method = implicit_euler, .dt = 0.4});
+  EXPECT_THAT(result.status.to_vector(), ElementsAre(Status::Ok, Status::NotConverged));
+  EXPECT_THAT(result.x[0].to_vector(), ElementsAre(DoubleNear((std::sqrt(1 + 1.6e6) - 1) / 8e5, 1e-12), 1));
+}
+
+// The members are stiff, stiff but able to finish, and merely long.
+TEST_P(Stiff, AnExplicitMethodSaysSoEarly) {
+  const Array<double> damping = array({1e7, 1e3, 0.0});
+  const auto system = [&](const auto& x, auto& dxdt, const auto&) {
+    dxdt[0] = x[1], dxdt[1] = -x[0] - damping * x[1];
+  };
+  for (const Method& method : {dopri5, rkf78}) {
+    const auto result =
+        solve(system, {1, 0}, {.to = array({10.0, 10.0, 1e9}), .method = method, .max_steps = 20'000});
+    EXPECT_THAT(result.status.to_vector(), ElementsAre(Status::Stiff, Status::Ok, Status::TooManySteps));
+    EXPECT_LE(result.steps.to_vector()[0], 2048);
+  }
+}
+
+TEST_P(Stiff, ChebyshevStagesCarryDiffusionFarPastTheExplicitLimit) {
+  constexpr int sites = 128;
+  const double wave = 2 * std::numbers::pi / sites;
+  const double rate = 1e3 * (2 * std::cos(wave) - 2);
+  const Array<double> mode = sin(wave * indices(device(), sites));
+  const auto heat = [&](const auto& u, auto& dudt, const auto& t) {
+    dudt = 1e3 * (shift(u, -1, periodic) - 2 * u + shift(u, 1, periodic)) + 3 * t * t;
+  };
+  const auto error_with = [&](const SolveOptions& options) {
+    const auto end = separatrix::solve(heat, mode, options);
+    EXPECT_LT(end.steps + end.rejected_steps, 150);
+    return norm_inf(end.x - (mode * std::exp(rate) + 1));
+  };
+  EXPECT_LT(error_with({.to = 1, .method = rkc, .rtol = 1e-5, .atol = 1e-5}), 1e-3);
+  const auto with_step = [&](double dt) {
+    return error_with({.to = 1, .method = rkc, .dt = dt, .max_dt = dt, .atol = 1});
+  };
+  EXPECT_NEAR(std::log2(with_step(1.0 / 16) / with_step(1.0 / 32)), 2, 0.2);
+}
+
+}  // namespace
+}  // namespace separatrix::test
