@@ -20,7 +20,7 @@ test:
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 
 bench:
-	@scripts/install-packages build bench
+	@scripts/install-packages build bench peers
 	cmake --preset bench
 	cmake --build build -j $(JOBS)
 	bench/run

@@ -51,7 +51,7 @@ class Ensemble {
     if (job_.transient) options.transient = *job_.transient;
     // A sweep of what no equation reads still has its members.
     if (!job_.grid.axes.empty())
-      options.from = full<T>(device_, job_.grid.members, static_cast<T>(job_.from));
+      options.from = Array<T>(device_, std::vector<T>(job_.grid.members, static_cast<T>(job_.from)));
     for (const model::Event& event : job_.model.events) options.events.push_back(event_for(event));
     if (job_.section)
       options.events.push_back(

@@ -24,7 +24,20 @@ std::vector<std::vector<double>> by_xppaut(const fs::path& model) {
   return rows;
 }
 
-void expect_agreement(const fs::path& file, const model::Model& model) {
+// Two step controllers agree only to their tolerance, and the files' own are loose.
+std::string with_tight_tolerances(const std::string& text) {
+  std::string changed;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!trim(line).empty() && std::string_view("done").starts_with(lower_case(trim(line)))) break;
+    changed.append(line).push_back('\n');
+  }
+  return changed + "@ toler=1e-7,atoler=1e-7,dtmin=1e-14\n";
+}
+
+void expect_agreement(const fs::path& original, const model::Model& model) {
+  const Scratch scratch;
+  const bool is_adaptive = Method(model.options.method).is_adaptive();
+  const fs::path file = is_adaptive ? fs::path(scratch.write("m.ode", with_tight_tolerances(contents(original)))) : original;
   const std::vector<std::vector<double>> theirs = by_xppaut(file);
   const Outcome ours = separatrix({"run", file, "--device", "reference"});
   const std::string header = ours.header();
@@ -32,9 +45,9 @@ void expect_agreement(const fs::path& file, const model::Model& model) {
   ASSERT_EQ(headings.size(), theirs.at(0).size() + 3) << ours.errors;
   // XPP stops early at its bound and at the end of its storage.
   ASSERT_GE(ours.column("t").size(), theirs.size());
-  // Other step controllers agree only to the file's tolerance, and chaos parts even equal methods in the end.
-  const double tolerance = Method(model.options.method).is_adaptive() ? 2e-2 : 1e-6;
-  for (std::size_t column = 0; column < theirs[0].size(); ++column) {
+  // XPP finds events on a line, and its noise is not ours. Chaos parts even equal methods in the end.
+  const double tolerance = !model.events.empty() ? 1e-2 : is_adaptive ? 1e-3 : 1e-6;
+  for (std::size_t column = 0; column < (model.noises.empty() ? theirs[0].size() : 1); ++column) {
     const std::vector<double> values = ours.numbers(headings[column + 1]);
     for (std::size_t row = 0; row < std::min<std::size_t>(theirs.size(), column == 0 ? theirs.size() : 100);
          ++row) {

@@ -42,6 +42,7 @@ enum class Property : std::uint32_t {
   DeviceName = 0x102B,
   DriverVersion = 0x102D,
   DeviceVersion = 0x102F,
+  Extensions = 0x1030,
   DevicePlatform = 0x1031,
   DoubleConfig = 0x1032,
   QueueContext = 0x1090,

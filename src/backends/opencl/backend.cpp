@@ -94,8 +94,13 @@ class OpenclBackend : public device::Backend {
   }
 
   std::unique_ptr<device::Program> load(const ir::Graph& kernel, const std::string& binary) override {
-    return std::make_unique<Program>(device_, queue_.get(), from_binary(binary), codegen::entry_point,
-                                     kernel.inputs, kernel.pace.team);
+    // OpenCL C cannot ask for room for several teams on a unit, but NVIDIA's binaries are PTX, which can.
+    std::string bounded = binary;
+    const std::size_t team_size = is_nvidia_ ? binary.find("\n.reqntid ") : std::string::npos;
+    const bool is_bounded = team_size != std::string::npos && kernel.pace.resident_teams > 0;
+    if (is_bounded) bounded.insert(team_size, fmt::format("\n.minnctapersm {}", kernel.pace.resident_teams));
+    return std::make_unique<Program>(device_, queue_.get(), from_binary(bounded), codegen::entry_point,
+                                     kernel.inputs, kernel.pace.team, is_bounded);
   }
 
   bool runs_user_source() const override { return true; }
@@ -119,7 +124,8 @@ class OpenclBackend : public device::Backend {
     const auto local_bytes = number<std::uint64_t>(api().device_info, device_, Property::LocalMemory);
     const auto largest = number<std::size_t>(api().device_info, device_, Property::LargestGroupOnDevice);
     return {is_gpu(device_) && largest >= usual_team ? plan::Target::Kind::Gpu : plan::Target::Kind::Scalar,
-            std::min<std::size_t>(local_bytes, most_used), usual_team};
+            std::min<std::size_t>(local_bytes, most_used),
+            is_nvidia_ ? static_cast<int>(largest) : usual_team};
   }
 
   Owned from_binary(const std::string& binary) {
@@ -140,6 +146,9 @@ class OpenclBackend : public device::Backend {
   Object device_;
   Owned context_;
   Owned queue_;
+  /// Its driver says of every kernel that it takes 256 threads, and runs as many as the registers allow.
+  bool is_nvidia_ = text(api().device_info, device_, Property::Extensions).find("cl_nv_compiler_options") !=
+                    std::string::npos;
   plan::Target target_ = find_target();
   std::string options_ = "-cl-std=CL1.2 -w";
   double unit_cycles_ = 1e6 * number<Count>(api().device_info, device_, Property::ComputeUnits) *

@@ -7,7 +7,7 @@
 namespace separatrix::backends::opencl {
 
 Program::Program(Object device, Object queue, Owned program, const std::string& name,
-                 std::vector<ir::Type> inputs, int team)
+                 std::vector<ir::Type> inputs, int team, bool team_fits)
     : queue_(queue),
       program_(std::move(program)),
       kernel_(create("finding a kernel by its name", api().release_kernel, api().create_kernel,
@@ -17,7 +17,8 @@ Program::Program(Object device, Object queue, Owned program, const std::string& 
       // A CPU runs a group on one thread, so small groups spread a small ensemble.
       group_(team > 0
                  ? static_cast<std::size_t>(team)
-                 : std::clamp<std::size_t>(largest_group_, 1, is_gpu(device) ? codegen::usual_block : 16)) {}
+                 : std::clamp<std::size_t>(largest_group_, 1, is_gpu(device) ? codegen::usual_block : 16)),
+      team_fits_(team_fits) {}
 
 void Program::launch(const device::Launch& launch) {
   // Some drivers count work-items in 32 bits.

@@ -9,16 +9,16 @@
 
 namespace separatrix::backends::opencl {
 
-/// A loaded kernel, whether we generated it or a user wrote it. Only a generated one needs `inputs` and
-/// `team`.
+/// A loaded kernel, whether we generated it or a user wrote it. Only a generated one needs the last three
+/// arguments.
 class Program : public device::Program, public device::UserProgram {
  public:
   Program(Object device, Object queue, Owned program, const std::string& name,
-          std::vector<ir::Type> inputs = {}, int team = 0);
+          std::vector<ir::Type> inputs = {}, int team = 0, bool team_fits = false);
 
   void launch(const device::Launch& launch) override;
   void launch(const device::Grid& grid, std::span<const device::UserArgument> arguments) override;
-  bool can_launch() const override { return group_ <= largest_group_; }
+  bool can_launch() const override { return team_fits_ || group_ <= largest_group_; }
   std::size_t largest_block() const override { return largest_group_; }
 
  private:
@@ -31,6 +31,7 @@ class Program : public device::Program, public device::UserProgram {
   std::vector<ir::Type> inputs_;
   std::size_t largest_group_;
   std::size_t group_;
+  bool team_fits_;
   /// A kernel's arguments are shared by all threads.
   std::mutex arguments_;
 };
