@@ -3,6 +3,7 @@ project(separatrix VERSION 0.1.0 LANGUAGES CXX)
 
 option(SEPARATRIX_TESTS "Build the tests and examples" OFF)
 option(SEPARATRIX_BENCHMARKS "Build the comparisons in bench/" OFF)
+option(SEPARATRIX_UNIT_BY_MODULE "Compile in fewer, larger units: quicker from scratch, slower after a change" OFF)
 option(SEPARATRIX_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -1,5 +1,6 @@
 # Shortcuts for the CMake presets. Each installs the Debian or Ubuntu packages that it is missing, and says so.
 JOBS ?= $(shell nproc)
+TEST_PRESET ?= test
 
 .PHONY: all demo test bench clean
 
@@ -15,9 +16,9 @@ demo: all
 
 test:
 	@scripts/install-packages build test
-	cmake --preset test
+	cmake --preset $(TEST_PRESET)
 	cmake --build build -j $(JOBS)
-	ctest --test-dir build -j $(JOBS) --output-on-failure
+	OMP_WAIT_POLICY=passive ctest --test-dir build -j $(JOBS) --output-on-failure
 
 bench:
 	@scripts/install-packages build bench peers

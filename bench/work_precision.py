@@ -1,7 +1,7 @@
-"""work_precision.py FOLDER DEVICE [PROBLEM]: time against error for 100,000 members, as CSV files and plots.
+"""work_precision.py FOLDER DEVICE [PROBLEM]: time against error for 100,000 members, as CSV and plots.
 
-Each peer's time is compared with that of our quickest run that is at least as accurate. Peers that are not installed
-are skipped, and so are the plots without Matplotlib.
+Each peer's time is compared with that of our quickest run that is at least as accurate. Peers that are not
+installed are skipped, and so are the plots without Matplotlib.
 """
 
 import csv
@@ -61,7 +61,9 @@ def heyoka_runs(reference: Any) -> Iterator[Run]:
 
     for tolerance in (1e-3, 1e-5, 1e-7, 1e-9, 1e-11):
         starts = [np.tile([[1.0], [0.0], [0.0]], size) for size in (8, 16, 32)]
-        trials = [timed(solve, heyoka.taylor_adaptive_batch(lorenz, each, tol=tolerance), each) for each in starts]
+        trials = [
+            timed(solve, heyoka.taylor_adaptive_batch(lorenz, each, tol=tolerance), each) for each in starts
+        ]
         seconds, ends = min(trials, key=lambda trial: trial[0])
         yield Run("heyoka", seconds / len(os.sched_getaffinity(0)), np.abs(ends - reference).max())
 
@@ -82,7 +84,16 @@ def diffrax_runs(reference: Any) -> Iterator[Run]:
         start = jax.numpy.array([1.0, 0.0, 0.0])
         term, method = diffrax.ODETerm(robertson), diffrax.Kvaerno5()
         return diffrax.diffeqsolve(
-            term, method, 0.0, 1e11, None, start, rate, stepsize_controller=controller, max_steps=20_000, throw=False
+            term,
+            method,
+            0.0,
+            1e11,
+            None,
+            start,
+            rate,
+            stepsize_controller=controller,
+            max_steps=20_000,
+            throw=False,
         ).ys[0]
 
     rates = jax.numpy.linspace(0.04, 0.08, MEMBERS)
@@ -94,7 +105,9 @@ def diffrax_runs(reference: Any) -> Iterator[Run]:
 
 def measure(problem: str, device: str) -> list[Run]:
     with tempfile.NamedTemporaryFile() as file:
-        lines = subprocess.check_output(["work_precision", problem, device, file.name], text=True).splitlines()
+        lines = subprocess.check_output(
+            ["work_precision", problem, device, file.name], text=True
+        ).splitlines()
         reference = np.fromfile(file.name).reshape(3, MEMBERS)
     runs = [Run(solver, float(seconds), float(error)) for solver, seconds, error in csv.reader(lines)]
     if problem == "adaptive" and device == "cpu" and is_installed("heyoka"):
@@ -111,8 +124,9 @@ def compare(runs: list[Run]) -> None:
             ours, least = min(rivals, key=lambda run: run.seconds), LEAST_SPEEDUP[peer.solver]
             speedup = peer.seconds / ours.seconds
             print(
-                f"{peer.solver} {peer.seconds:.3g} s, error {peer.error:.1e}; {ours.solver} {ours.seconds:.3g} s, "
-                f"error {ours.error:.1e}: {speedup:.3g} times its speed; at least {least}: "
+                f"{peer.solver} {peer.seconds:.3g} s, error {peer.error:.1e}; "
+                f"{ours.solver} {ours.seconds:.3g} s, error {ours.error:.1e}: "
+                f"{speedup:.3g} times its speed; at least {least}: "
                 + ("met" if speedup >= least else "MISSED")
             )
 
@@ -124,7 +138,9 @@ def plot(runs: list[Run], title: str, file: Path) -> None:
     axes = figure.subplots()
     for solver in dict.fromkeys(run.solver for run in runs):
         own = [run for run in runs if run.solver == solver]
-        axes.loglog([run.error for run in own], [run.seconds for run in own], "o-", label=solver, markersize=4)
+        axes.loglog(
+            [run.error for run in own], [run.seconds for run in own], "o-", label=solver, markersize=4
+        )
     axes.set(xlabel="largest error", ylabel="seconds for 100,000 members", title=title)
     axes.legend()
     figure.savefig(file, dpi=100)

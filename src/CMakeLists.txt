@@ -9,11 +9,16 @@ target_link_libraries(separatrix PRIVATE fmt::fmt OpenMP::OpenMP_CXX Threads::Th
 target_compile_options(separatrix PRIVATE -ffp-contract=off)
 set_target_properties(separatrix PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-# Most of the time to compile or lint a file goes on the same headers, so each folder is one unit.
+# Most of the time to compile or lint a file goes on the same headers, so each folder is one unit, or for a build
+# from scratch each module.
 set_target_properties(separatrix PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(source ${library_sources})
   cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME group)
+  cmake_path(RELATIVE_PATH folder OUTPUT_VARIABLE group)
+  if(SEPARATRIX_UNIT_BY_MODULE)
+    string(REGEX REPLACE "/.*" "" group ${group})
+  endif()
+  string(REPLACE / _ group ${group})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
@@ -29,5 +34,5 @@ if(PROJECT_IS_TOP_LEVEL)
   add_executable(separatrix_program ${program_sources})
   target_link_libraries(separatrix_program PRIVATE separatrix_internals CLI11::CLI11)
   target_compile_definitions(separatrix_program PRIVATE SEPARATRIX_VERSION="${PROJECT_VERSION}")
-  set_target_properties(separatrix_program PROPERTIES OUTPUT_NAME separatrix)
+  set_target_properties(separatrix_program PROPERTIES OUTPUT_NAME separatrix UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()

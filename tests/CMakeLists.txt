@@ -10,7 +10,7 @@ target_link_libraries(separatrix_tests PRIVATE separatrix_internals GTest::gtest
 # Tests spend their time in kernels, so optimising them would only slow the build.
 target_compile_options(separatrix_tests PRIVATE -O0)
 # Most of a test's compile time, and clang-tidy's, goes on the same headers.
-set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 target_compile_definitions(separatrix_tests PRIVATE
   PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models"
   TEST_CACHE="${PROJECT_BINARY_DIR}/cache")
@@ -28,7 +28,11 @@ else()
 endif()
 
 include(GoogleTest)
-gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+# PoCL spends most of a test optimising, so it does that only where its optimiser is on trial or the kernel runs long.
+set(optimised "SameBits.*:RandomPrograms.*:Schedules.AllGive*:Tiles.Wind*:Members.*:*Billion*:*Million*:*Kuramoto*:Noise.*:Tangents.Lorenz*")
+gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${optimised} PROPERTIES TIMEOUT 600)
+gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -${optimised}
+                     PROPERTIES TIMEOUT 600 ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 
 # The same tests again, on code paths that this machine would not choose by itself.
 function(add_variant name needs filter)
@@ -50,7 +54,7 @@ add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
 # Oclgrind presents itself as a GPU, and lacks some of what its optimiser would produce.
-set(memory_access Saves.* *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
+set(memory_access Saves.Leave* Observe.KeepsThe*  *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
     Algorithms.Scans* Algorithms.SortByKey* Algorithms.Compaction* Indexing.Scatter* Tiles.Wind* Tiles.AgreeOnEither* SparseMatrices.Uneven*)
 list(TRANSFORM memory_access APPEND /opencl_gpu)
 list(JOIN memory_access ":" memory_access)

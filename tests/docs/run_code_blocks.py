@@ -18,10 +18,16 @@ with tempfile.TemporaryDirectory() as scratch:
     Path(scratch, "build").symlink_to(build)
     for folder in ("models", "include", "examples"):
         Path(scratch, folder).symlink_to(Path(source, folder))
-    environment = {**os.environ, "SEPARATRIX_CACHE": scratch, "PATH": f"{build}/bin:{os.environ['PATH']}"}
+    path = f"{build}/bin:{os.environ['PATH']}"
+    environment = {**os.environ, "SEPARATRIX_CACHE": f"{build}/cache", "PATH": path}
 
     def run(*command):
         subprocess.run(command, cwd=scratch, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+    flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", "-Iinclude"]
+    # Most of the time to compile a block would go on this.
+    Path(scratch, "all.hpp").write_text("#include <separatrix/separatrix.hpp>\n")
+    run(compilers[0], *flags, "-x", "c++-header", "all.hpp", "-o", "all.hpp.gch")
 
     for page in pages:
         for language, code in re.findall(r"^```(cpp|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
@@ -33,9 +39,9 @@ with tempfile.TemporaryDirectory() as scratch:
                 continue
             Path(scratch, "sweep.cpp").write_text(code)
             for compiler in compilers if page.name == "README.md" else compilers[:1]:
-                flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", "-Iinclude"]
+                header = [] if page.name == "README.md" else ["-include", "all.hpp"]
                 libraries = ["build/lib/libseparatrix.a", "-lfmt", "-l:libgomp.so.1", "-ldl"]
-                run(compiler, *flags, "sweep.cpp", *libraries, "-o", "block")
+                run(compiler, *flags, *header, "sweep.cpp", *libraries, "-o", "block")
                 run("./block")
 
 assert ran > 0, "no code blocks were found"

@@ -37,7 +37,8 @@ std::string with_tight_tolerances(const std::string& text) {
 void expect_agreement(const fs::path& original, const model::Model& model) {
   const Scratch scratch;
   const bool is_adaptive = Method(model.options.method).is_adaptive();
-  const fs::path file = is_adaptive ? fs::path(scratch.write("m.ode", with_tight_tolerances(contents(original)))) : original;
+  const fs::path file =
+      is_adaptive ? fs::path(scratch.write("m.ode", with_tight_tolerances(contents(original)))) : original;
   const std::vector<std::vector<double>> theirs = by_xppaut(file);
   const Outcome ours = separatrix({"run", file, "--device", "reference"});
   const std::string header = ours.header();

@@ -54,6 +54,18 @@ TEST_P(Events, KeepABallAboveItsFloorUntilItChatters) {
   }
 }
 
+// Its steps cannot show a flight that is shorter than they are.
+TEST(Bounces, EndAsChatteringWithImplicitEuler) {
+  const auto falling = [](const auto& x, auto& dxdt, const auto&) { dxdt[0] = x[1], dxdt[1] = -10; };
+  const Event<> bounce = {first_state, Direction::Down, [](auto& x, const auto&) { x[1] *= -0.5; }};
+  const auto result = solve_ensemble(
+      falling, {5, 0},
+      {.to = 4, .method = implicit_euler, .dt = 0.01, .events = {bounce}, .device = Device("reference")});
+  EXPECT_EQ(only(result.status), Status::Chattering);
+  EXPECT_NEAR(only(result.t), 3, 0.15);
+  EXPECT_GE(only(result.x[0]), 0);
+}
+
 // The threshold is never quite reached, since the reset comes first; a count at it must still see each spike.
 TEST_P(Events, ResetEqualNeuronsTogetherAndStop) {
   const Array<double> drive = array({1.5, 3.0, 0.5});
@@ -70,10 +82,13 @@ TEST_P(Events, ResetEqualNeuronsTogetherAndStop) {
                              .rtol = 1e-10,
                              .atol = 1e-12,
                              .events = {spike(0), spike(1), deadline},
-                             .observe = {observe::count(spike(0).when), observe::period(spike(0).when)}});
+                             .observe = {observe::count(spike(0).when), observe::period(spike(0).when),
+                                         observe::peaks(first_state, 1)}});
   EXPECT_THAT(result.status.to_vector(), Each(Status::Stopped));
   EXPECT_THAT(result.t.to_vector(), Each(DoubleNear(10, 1e-13)));
   EXPECT_THAT(result.x[2].to_vector(), ElementsAre(18, 48, 0));
+  EXPECT_THAT(result.observed[2].to_vector(),
+              ElementsAre(DoubleNear(1, 1e-13), DoubleNear(1, 1e-13), IsNan()));
   EXPECT_THAT(result.observed[0].to_vector(), ElementsAre(9, 24, 0));
   EXPECT_THAT(result.observed[1].to_vector(),
               ElementsAre(DoubleNear(std::log(3), 1e-9), DoubleNear(std::log(1.5), 1e-9), IsNan()));
@@ -123,18 +138,20 @@ TEST_P(Events, StopsCatchANarrowPulseFromEitherSide) {
 }
 
 TEST_P(Events, DosesComeAsEachStopIsLeft) {
-  const auto result = solve(decay, {0},
-                            {.to = 2,
-                             .rtol = 1e-10,
-                             .atol = 1e-12,
-                             .save_at = {0, 1, 2},
-                             .stop_at = {0, 1, 2},
-                             .at_stop = [](auto& x, const auto&) { x[0] += 1; },
-                             .observe = {observe::max(first_state), observe::argmax(first_state)}});
+  const auto result = solve(
+      decay, {0},
+      {.to = 2,
+       .rtol = 1e-10,
+       .atol = 1e-12,
+       .save_at = {0, 1, 2},
+       .stop_at = {0, 1, 2},
+       .at_stop = [](auto& x, const auto&) { x[0] += 1; },
+       .observe = {observe::max(first_state), observe::argmax(first_state), observe::peaks(first_state, 1)}});
   EXPECT_THAT(result.saved[0].to_vector(),
               Pointwise(DoubleNear(1e-9), {0.0, std::exp(-1), std::exp(-1) + std::exp(-2)}));
   EXPECT_NEAR(only(result.observed[0]), 1 + std::exp(-1), 1e-9);
   EXPECT_EQ(only(result.observed[1]), 1);
+  EXPECT_EQ(only(result.observed[2]), only(result.observed[0]));
 }
 
 TEST_P(Events, ATableForcesASystem) {

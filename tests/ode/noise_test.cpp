@@ -25,7 +25,8 @@ TEST_P(Noise, HasItsMeanVarianceAndCorrelations) {
   EXPECT_NEAR(mean_of(x[1] * x[1]), 1, 0.018);
   EXPECT_NEAR(mean_of(x[0] * x[1]), 0.6, 0.015);
   const std::vector<double> all = x[0].to_vector();
-  const auto few = solve_ensemble(system, {full(Device("reference"), 50, 0), 0}, {.to = 1, .method = euler_maruyama, .dt = 0.3, .seed = 1});
+  const auto few = solve_ensemble(system, {full(Device("reference"), 50, 0), 0},
+                                  {.to = 1, .method = euler_maruyama, .dt = 0.3, .seed = 1});
   EXPECT_EQ(few.x[0].to_vector(), std::vector(all.begin(), all.begin() + 50));
   EXPECT_NE(only(run(1, 2)[0]), all[0]);
 }

@@ -7,7 +7,7 @@ namespace {
 using testing::DoubleNear;
 using testing::Each;
 
-SUITE_ON(Schedules, "reference", "cpu", "opencl:cpu", "gpu_stand_in", "opencl:gpu", "cuda");
+SUITE_ON_EVERY_SCHEDULE(Schedules);
 
 class Kitchen {
  public:
@@ -47,9 +47,9 @@ TEST_P(Schedules, AllGiveTheInterpretersBits) {
   const Kitchen here(device());
   const Device reference("reference");
   const Kitchen there(reference);
-  // The interpreter has time for every method.
+  // Where compiling is free, or a card is at hand, there is time for every method.
   std::vector<std::pair<Method, bool>> cases = {{dopri5, false}, {rosenbrock, true}};
-  if (GetParam() == "gpu_stand_in") cases.erase(cases.begin());
+
   if (is_interpreted() || GetParam() == "cuda" || GetParam() == "opencl:gpu") {
     for (const Method& method : {rk4, verlet}) cases.insert(cases.end(), {{method, true}, {method, false}});
     for (const Method& method : {cash_karp, bulirsch_stoer, adams_bashforth_moulton(6), implicit_euler,
@@ -82,6 +82,7 @@ TEST_P(Schedules, LoopOverAThousandStates) {
 // Heat on a ring, with a sink at every site that is proportional to the total: the Jacobian is dense.
 TEST_P(Schedules, SolveAHundredStiffStates) {
   constexpr std::size_t count = 100;
+  // That takes a minute to compile.
   const bool is_dense = is_interpreted() || GetParam() == "cuda";
   const auto ring = [&](const auto& x, auto& dxdt, const auto&) {
     Expr<double> total = is_dense ? std::accumulate(x.begin(), x.end(), Expr<double>(0)) : 0;

@@ -10,7 +10,7 @@
 namespace separatrix::ode {
 namespace {
 
-enum Scalar : std::size_t { From, Spacing, Length, Earliest, Latest, ScalarCount };
+enum Scalar : std::size_t { Origin, Spacing, Length, Earliest, Latest, ScalarCount };
 
 class FixedRun {
  public:
@@ -21,7 +21,7 @@ class FixedRun {
         stepper_(problem.stepper(problem.targets.size(), ScalarCount,
                                  [&](const CoupledProblem::Step& step) { return write(step); })),
         state_(problem.take_state()) {
-    set(From, problem.from);
+    set(Origin, problem.from);
     set(Spacing, h_);
     set(Earliest, std::min(problem.from, problem.to));
     set(Latest, std::max(problem.from, problem.to));
@@ -44,7 +44,7 @@ class FixedRun {
  private:
   Values write(const CoupledProblem::Step& step) const {
     const Values& given = step.scalars;
-    const Value t = fma(cast(step.number, problem_.type), given[Spacing], given[From]);
+    const Value t = fma(cast(step.number, problem_.type), given[Spacing], given[Origin]);
     const auto time_at = [&](double fraction) {
       return clamp(fraction == 0 ? t : fma(given[Length], fraction, t), given[Earliest], given[Latest]);
     };

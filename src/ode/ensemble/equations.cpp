@@ -215,8 +215,8 @@ Formula Equations::quantities() const {
   FormulaWriter out = writer("quantities", problem_.block(), 0, 1);
   ir::Values values;
   for (const Watch& watch : problem_.watches) {
-    const bool is_built_in = !watch.is_event() && !watch.update;
-    values.push_back(is_built_in ? traced(out, watch.quantity, point_of(out, false))[0].value : out.real(0));
+    values.push_back(watch.quantity ? traced(out, watch.quantity, point_of(out, false))[0].value
+                                    : out.real(0));
   }
   return out.finish(values);
 }

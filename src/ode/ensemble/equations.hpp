@@ -34,7 +34,7 @@ class Equations {
   /// `trigger`.
   Formula change(Part part, Part trigger = {}) const;
 
-  /// (x | t): for each watch, the quantity that a built-in observable gathers, or else zero.
+  /// (x | t): each watch's quantity, or zero if it has none.
   Formula quantities() const;
   /// (x, x' and x'' | t, t'): for each of these watches, the function whose zeros it waits for, and its
   /// derivative.

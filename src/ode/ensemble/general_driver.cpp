@@ -87,8 +87,11 @@ class GeneralDriver : public Driver {
   // The system is never evaluated at a stop itself, so it does not matter which side that belongs to.
   void leave_stops() {
     stops_.pass_until(member_.t, [&] {
-      if (problem_.at_stop)
-        member_.x.set(frame_.call(frame_.equations().change(problem_.at_stop), member_.x.get(), {member_.t}));
+      if (problem_.at_stop) {
+        const Formula change = frame_.equations().change(problem_.at_stop);
+        watcher_ ? watcher_->change(member_.x, change, member_.t)
+                 : member_.x.set(frame_.call(change, member_.x.get(), {member_.t}));
+      }
       note_jump();
     });
     const auto nudged = [&](Value stop, Value direction) {

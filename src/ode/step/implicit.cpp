@@ -39,6 +39,7 @@ class Implicit : public Scheme {
     Trial trial = fixed_trial(attempt, end.get(), 1);
     trial.error = trial.error + error;
     trial.is_good = trial.error <= 1;
+    trial.interpolant = [&attempt, end = trial.end] { return Interpolant::line_after(attempt, end); };
     return trial;
   }
 

@@ -25,6 +25,12 @@ Interpolant::Interpolant(const Attempt& attempt, Vector end, Vectors bend)
   terms_.insert(terms_.begin(), {attempt.x, std::move(end)});
 }
 
+Interpolant Interpolant::line_after(const Attempt& attempt, const Vector& end) {
+  Interpolant line(attempt, end);
+  line.start_slope_ = attempt.slope;
+  return line;
+}
+
 Interpolant Interpolant::hermite(const Attempt& attempt, const Vector& end, const Vector& end_slope,
                                  const Vector& correction) {
   const Vectors parts = {attempt.excess(end, attempt.slope), attempt.excess(end, end_slope), correction};
@@ -72,6 +78,11 @@ Vector Interpolant::derivatives(Value theta) const {
   const Value s = fma(theta, 2, -1);
   const Value window = theta * (1 - theta);
   const Value per_time = 1 / abs(h_);
+  if (start_slope_.size() > 0) {
+    return each({terms_[0], terms_[1], start_slope_}, 2, [&](const Values& of) {
+      return Values{select(theta == 0, h_ * of[2], of[1] - of[0]) * per_time, like(s, 0)};
+    });
+  }
   return each(terms_, 2, [&](const Values& of) {
     Value bend = like(s, 0);
     Value slope = bend;

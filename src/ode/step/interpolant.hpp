@@ -40,6 +40,8 @@ class Interpolant {
   /// `bend` has that polynomial's coefficients, from the constant up.
   Interpolant(const Attempt& attempt, Vector end, Vectors bend = {});
 
+  /// A line, which nevertheless sets out along the true slope, so that a bounce is not taken for a passage.
+  static Interpolant line_after(const Attempt& attempt, const Vector& end);
   /// Hermite's cubic, plus theta^2 (1 - theta)^2 times `correction` if that is not empty.
   static Interpolant hermite(const Attempt& attempt, const Vector& end, const Vector& end_slope,
                              const Vector& correction = {});
@@ -62,6 +64,7 @@ class Interpolant {
   Value t_, h_, end_time_;
   /// The start, the end, and the bend.
   Vectors terms_;
+  Vector start_slope_;
 };
 
 }  // namespace separatrix::ode

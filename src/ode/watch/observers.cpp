@@ -71,10 +71,10 @@ void Observers::compare(Memory& memory, Value quantity, Value t) {
 
 void Observers::begin(const Vector& x, Value t) {
   first_time_ = t;
-  const Vector quantities = frame_.call(quantities_, x, {t});
+  const Vector now = quantities(x, t);
   for (std::size_t k = 0; Memory & memory : memories_) {
     // Measuring from a value that the quantity takes keeps a large mean from swamping a small variance.
-    if (is_extreme(memory.watch) || memory.watch.observation == Deviation) *memory.numbers[0] = quantities[k];
+    if (is_extreme(memory.watch) || memory.watch.observation == Deviation) *memory.numbers[0] = now[k];
     if (is_extreme(memory.watch)) *memory.numbers[1] = t;
     if (memory.watch.update && !memory.watch.direction) accumulate(memory, x, t);
     ++k;
@@ -82,9 +82,9 @@ void Observers::begin(const Vector& x, Value t) {
 }
 
 void Observers::sample(const Vector& x, Value t) {
-  const Vector quantities = frame_.call(quantities_, x, {t});
+  const Vector now = quantities(x, t);
   for (std::size_t k = 0; Memory & memory : memories_) {
-    if (is_extreme(memory.watch)) compare(memory, quantities[k], t);
+    if (is_extreme(memory.watch)) compare(memory, now[k], t);
     if (memory.watch.update && !memory.watch.direction) accumulate(memory, x, t);
     ++k;
   }
@@ -100,14 +100,14 @@ void Observers::trigger(std::size_t k, const Vector& x, Value t) {
   Memory& memory = memories_[k];
   const Watch& watch = memory.watch;
   if (watch.update) accumulate(memory, x, t);
-  if (is_extreme(watch)) compare(memory, frame_.call(quantities_, x, {t})[k], t);
+  if (is_extreme(watch)) compare(memory, quantities(x, t)[k], t);
   if (watch.observation == Period) {
     *memory.numbers[0] = select(memory.count == 0, t, *memory.numbers[0]);
     *memory.numbers[1] = t;
   }
   if (watch.observation == Peaks)
     log(k, memory.count - memory.count / watch.log_length * watch.log_length, frame_.integer(0),
-        frame_.call(quantities_, x, {t})[k]);
+        quantities(x, t)[k]);
   if (watch.is_event() && watch.log_length > 0) {
     frame_.when(memory.count < watch.log_length, [&] {
       log(k, memory.count, frame_.integer(0), t);
@@ -121,11 +121,11 @@ void Observers::trigger(std::size_t k, const Vector& x, Value t) {
 void Observers::integrate(const Interpolant& path, Value first_theta, Value last_theta, Value& effort) {
   if (integrals_.empty()) return;
   const auto integrands = [&](Value theta) {
-    const Vector quantities = frame_.call(quantities_, path.at(theta), {path.time_at(theta)});
+    const Vector now = quantities(path.at(theta), path.time_at(theta));
     Values values;
     for (const Integral& integral : integrals_) {
       const std::vector<Value*>& shift = memories_[integral.watch].numbers;
-      const Value value = shift.empty() ? quantities[integral.watch] : quantities[integral.watch] - *shift[0];
+      const Value value = shift.empty() ? now[integral.watch] : now[integral.watch] - *shift[0];
       values.push_back(integral.power == 1 ? value : value * value);
     }
     return values;

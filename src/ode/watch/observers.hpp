@@ -9,6 +9,9 @@ class Observers {
  public:
   explicit Observers(Frame& frame);
 
+  /// One for each watch.
+  Vector quantities(const Vector& x, Value t) const { return frame_.call(quantities_, x, {t}); }
+
   /// The transient has ended.
   void begin(const Vector& x, Value t);
   /// A step has ended, or the state has jumped.

@@ -60,7 +60,7 @@ Probe Signals::orient(const Interpolant& path, Probe first, Value has_jumped) {
     // The slopes of two steps' interpolants need not agree where they meet.
     Value is_noise = (!has_jumped) & (signal.side * value < 0) & (heading > 0);
     Value side = select(signal.side == 0, sign_or(value, sign_or(first.slope[j], signal.side)), signal.side);
-    if (watch(j).is_event()) side = select(has_jumped, sign_or(value, side), side);
+    if (watch(j).is_event() && !watch(j).is_at_turns()) side = select(has_jumped, sign_or(value, side), side);
     if (frame_.problem().has_interruptions()) {
       // A change that left it at zero lets it go through, or else turns it back.
       const Value is_at_zero = has_jumped & (abs(value) <= signal.residue);

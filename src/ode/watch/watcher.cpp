@@ -28,6 +28,27 @@ Value Watcher::cares_about(Value end_time) const {
 
 void Watcher::note_jump() { has_jumped_ = frame_.boolean(true); }
 
+// A jump is like a steep slope: a quantity that was rising and drops has had a peak.
+void Watcher::change(VectorVariable& x, const Formula& formula, Value t) {
+  const Vector changed = frame_.call(formula, x.get(), {t});
+  if (std::ranges::any_of(frame_.problem().watches, &Watch::is_at_turns)) {
+    const Vector rises = combine(
+        {1, -1}, {observers_.quantities(changed, t), observers_.quantities(x.get(), t)}, frame_.real(1));
+    Probe jump = {frame_.real(0), {}, {}};
+    for (std::size_t j = 0; j < signals_.size(); ++j) {
+      const std::size_t watch = signals_.watch_of(j);
+      const bool turns = frame_.problem().watches[watch].is_at_turns();
+      jump.value.push_back(turns ? rises[watch] : frame_.real(0));
+      if (!turns) continue;
+      const Value fires = signals_.fires(j, jump);
+      frame_.when(has_begun_ & fires, [&] { observers_.trigger(watch, x.get(), t); });
+      member_.end_if(fires & frame_.boolean(frame_.problem().watches[watch].stops), Status::Stopped);
+    }
+    signals_.move_to(jump);
+  }
+  x.set(changed);
+}
+
 void Watcher::begin(const Vector& x, Value t) {
   observers_.begin(x, t);
   has_begun_ = frame_.boolean(true);
@@ -127,8 +148,7 @@ void Watcher::interrupt(const Interpolant& whole, VectorVariable& x, const std::
     for (const Interruption& each : interruptions_) {
       const Watch& watch = frame_.problem().watches[signals_.watch_of(each.signal)];
       frame_.when(each.fires, [&] {
-        if (watch.change)
-          x.set(frame_.call(frame_.equations().change(watch.change, watch.quantity), x.get(), {t}));
+        if (watch.change) change(x, frame_.equations().change(watch.change, watch.quantity), t);
         member_.end_if(frame_.boolean(watch.stops), Status::Stopped);
         member_.end_if(abs(t - each.last_time) <= fma(each.blur, 16, instant), Status::Chattering);
         each.last_time = t;

@@ -19,6 +19,8 @@ class Watcher {
   /// If there was such an event, sets `x` to the vector after it, and calls `then`.
   void interrupt(const Interpolant& whole, VectorVariable& x, const std::function<void()>& then);
 
+  /// Applies a formula to `x`.
+  void change(VectorVariable& x, const Formula& formula, Value t);
   /// The next step does not continue the last smoothly.
   void note_jump();
   void finish();
