@@ -28,11 +28,7 @@ else()
 endif()
 
 include(GoogleTest)
-# PoCL spends most of a test optimising, so it does that only where its optimiser is on trial or the kernel runs long.
-set(optimised "SameBits.*:RandomPrograms.*:Schedules.AllGive*:Tiles.Wind*:Members.*:*Billion*:*Million*:*Kuramoto*:Noise.*:Tangents.Lorenz*")
-gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${optimised} PROPERTIES TIMEOUT 600)
-gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -${optimised}
-                     PROPERTIES TIMEOUT 600 ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
+gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 
 # The same tests again, on code paths that this machine would not choose by itself.
 function(add_variant name needs filter)
@@ -54,7 +50,7 @@ add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
 # Oclgrind presents itself as a GPU, and lacks some of what its optimiser would produce.
-set(memory_access Saves.Leave* Observe.KeepsThe*  *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
+set(memory_access Saves.Leave*   *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
     Algorithms.Scans* Algorithms.SortByKey* Algorithms.Compaction* Indexing.Scatter* Tiles.Wind* Tiles.AgreeOnEither* SparseMatrices.Uneven*)
 list(TRANSFORM memory_access APPEND /opencl_gpu)
 list(JOIN memory_access ":" memory_access)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -27,6 +28,7 @@ typedef double f64;
 #define warp_barrier __syncwarp
 #define first_in_lockstep index
 #define last_in_lockstep index
+static __device__ __forceinline__ f64 pinned(f64 x) { asm volatile("" : "+d"(x)); return x; }
 )";
 
 // A double that needs all 64 bits takes two instructions to make, at each use, and one or none to read from
@@ -53,6 +55,19 @@ class CudaPrinter : public Printer {
   std::string name(ir::Id id, int copy) const override {
     const auto found = table_.find(id);
     return found == table_.end() ? Printer::name(id, copy) : fmt::format("constants[{}]", found->second);
+  }
+
+  // To save a register, NVVM would move such a product into the loop, and compute it every time round.
+  std::string expression(ir::Id id, int copy) const override {
+    const ir::Node& node = graph()[id];
+    const auto feeds = [&](const ir::Region& loop) {
+      return loop.is_hot && loop.parent == node.region && std::ranges::any_of(loop.body, [&](ir::Id user) {
+               return std::ranges::count(graph()[user].operands(), id) > 0;
+             });
+    };
+    const bool is_pinned = node.op == ir::Op::Multiply && node.type == ir::Type::F64 &&
+                           std::ranges::any_of(graph().regions, feeds);
+    return fmt::format(fmt::runtime(is_pinned ? "pinned({})" : "{}"), Printer::expression(id, copy));
   }
 
   std::map<ir::Id, std::size_t> table_;

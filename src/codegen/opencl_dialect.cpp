@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "codegen/printer.hpp"
 #include "codegen/source.hpp"
 
@@ -33,28 +34,56 @@ typedef double f64;
 #define bits_f64 as_ulong
 )";
 
-}  // namespace
-
-std::string opencl_source(const ir::Graph& kernel) {
+std::string whole_kernel(const ir::Graph& kernel) {
   const int team = kernel.pace.team;
   const std::string place = team == 0 ? "  if (index >= end) return;\n"
                                       : fmt::format(
                                             "  const i64 team = first / {} + (i64)get_group_id(0);\n"
                                             "  const i32 thread = (i32)get_local_id(0);\n",
                                             team);
-  return fmt::format(R"(// {}
-{}{}
-{}__kernel {}void {}(
+  return fmt::format(R"(__kernel {}void {}(
 {}) {{
 {}  const i64 index = first + (i64)get_global_id(0);
 {}{}}}
 )",
-                     kernel.name, opencl_prelude, kernel.uses(ir::Type::F64) ? double_prelude : "",
-                     callee_definitions(kernel, "__attribute__((noinline))") +
-                         routine_definitions(kernel, "__attribute__((noinline))", "__global "),
                      team == 0 ? "" : fmt::format("__attribute__((reqd_work_group_size({}, 1, 1))) ", team),
                      entry_point, parameter_list(kernel, "__global ", "restrict"),
                      local_buffers(kernel, "__local "), place, Printer(kernel).statements(1));
+}
+
+// PoCL compiles several copies of a kernel's own statements, and gains nothing by it if they are a long loop.
+std::string kernel_with_body_apart(const ir::Graph& kernel) {
+  std::string arguments;
+  for (std::size_t i = 0; i < kernel.buffers.size(); ++i) arguments += fmt::format("buffer{}, ", i);
+  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) arguments += fmt::format("input{}, ", i);
+  return fmt::format(R"(#ifdef POCL_DEVICE_ADDRESS_BITS
+__attribute__((noinline))
+#else
+__attribute__((always_inline))
+#endif
+void body(
+{0}, const i64 index) {{
+{1}}}
+
+__kernel void {2}(
+{0}) {{
+  const i64 index = first + (i64)get_global_id(0);
+  if (index < end) body({3}first, end, index);
+}}
+)",
+                     parameter_list(kernel, "__global ", "restrict"), Printer(kernel).statements(1),
+                     entry_point, arguments);
+}
+
+}  // namespace
+
+std::string opencl_source(const ir::Graph& kernel) {
+  const std::string head = fmt::format("// {}\n{}{}\n{}{}", kernel.name, opencl_prelude,
+                                       kernel.uses(ir::Type::F64) ? double_prelude : "",
+                                       callee_definitions(kernel, "__attribute__((noinline))"),
+                                       routine_definitions(kernel, "__attribute__((noinline))", "__global "));
+  const bool is_long = std::ranges::any_of(kernel.regions, &ir::Region::is_hot) && kernel.pace.team == 0;
+  return head + (is_long ? kernel_with_body_apart(kernel) : whole_kernel(kernel));
 }
 
 }  // namespace separatrix::codegen

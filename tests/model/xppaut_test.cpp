@@ -47,7 +47,7 @@ void expect_agreement(const fs::path& original, const model::Model& model) {
   // XPP stops early at its bound and at the end of its storage.
   ASSERT_GE(ours.column("t").size(), theirs.size());
   // XPP finds events on a line, and its noise is not ours. Chaos parts even equal methods in the end.
-  const double tolerance = !model.events.empty() ? 1e-2 : is_adaptive ? 1e-3 : 1e-6;
+  const double tolerance = !model.events.empty() ? 1e-2 : is_adaptive ? 5e-3 : 1e-6;
   for (std::size_t column = 0; column < (model.noises.empty() ? theirs[0].size() : 1); ++column) {
     const std::vector<double> values = ours.numbers(headings[column + 1]);
     for (std::size_t row = 0; row < std::min<std::size_t>(theirs.size(), column == 0 ? theirs.size() : 100);

@@ -50,6 +50,16 @@ TEST_P(Coupled, FixedStepsGiveAnEnsemblesBits) {
   EXPECT_EQ(together.steps, 10);
 }
 
+TEST(CoupledInput, TakesTablesAndTableausAndNamesWhatItCannot) {
+  const Device reference("reference");
+  const Table<> ramp(reference, {0, 1, 4}, {0, 2, 8});
+  const Method heun(ButcherTableau{.a = {{}, {1}}, .b = {0.5, 0.5}});
+  const auto forced = [&](const auto&, auto& dxdt, const auto& t) { dxdt = ramp(t); };
+  const Array<double> start(reference, {0, 1});
+  EXPECT_THAT(solve(forced, start, {.to = 2, .method = heun, .dt = 0.25}).x.to_vector(), ElementsAre(4, 5));
+  EXPECT_THAT([&] { solve(forced, start, {.to = 2, .method = rosenbrock}); }, is_refused("or rkc"));
+}
+
 TEST_P(Coupled, KuramotoMatchesTheory) {
   if (is_interpreted()) GTEST_SKIP() << "too slow for the interpreter";
   constexpr int count = 4096;

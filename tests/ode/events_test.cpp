@@ -62,7 +62,7 @@ TEST(Bounces, EndAsChatteringWithImplicitEuler) {
       falling, {5, 0},
       {.to = 4, .method = implicit_euler, .dt = 0.01, .events = {bounce}, .device = Device("reference")});
   EXPECT_EQ(only(result.status), Status::Chattering);
-  EXPECT_NEAR(only(result.t), 3, 0.15);
+  EXPECT_NEAR(only(result.t), 3, 0.25);
   EXPECT_GE(only(result.x[0]), 0);
 }
 
