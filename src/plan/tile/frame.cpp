@@ -23,10 +23,11 @@ TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& 
         tiling.cells.at(axis) - tiling.depth * (stencil.before.at(axis) + stencil.after.at(axis));
     const std::int64_t count = (extent + useful - 1) / useful;
     tile_count_ *= count;
-    span += tiling.cells.at(axis) * grid.stride(axis);
+    const bool is_absent = extent == 1 && tiling.cells.at(axis) == 1;
+    if (!is_absent) span += tiling.cells.at(axis) * grid.stride(axis);
     is_larger_than_grid_ =
         is_larger_than_grid_ || (grid.is_wound ? span > grid.size : tiling.cells.at(axis) > extent);
-    if (extent == 1 && tiling.cells.at(axis) == 1) {
+    if (is_absent) {
       extents_.at(axis) = cells_.at(axis) = owned_.at(axis) = kernel().constant(integer, 1);
       halo_.at(axis) = origin_.at(axis) = kernel().constant(integer, 0);
       continue;

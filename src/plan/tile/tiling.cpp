@@ -137,9 +137,9 @@ class Model {
     if (target_.kind != Target::Kind::Gpu) {
       constexpr std::size_t first_cache = 40 << 10;
       constexpr std::size_t second_cache = 512 << 10;
-      const Triple move = stencil_.interior.longest_move();
-      const std::int64_t band =
-          std::max<std::int64_t>((move[0] * tiling.cells[1] + move[1]) * tiling.cells[2], shortest_band);
+
+      const std::int64_t band = std::max<std::int64_t>(
+          (longest_move_[0] * tiling.cells[1] + longest_move_[1]) * tiling.cells[2], shortest_band);
       const std::size_t busy = std::min(static_cast<std::size_t>(band) * (stencil_.interior.list.size() + 2),
                                         static_cast<std::size_t>(volume(tiling.cells))) *
                                stencil_.interior.held_bytes;
@@ -156,6 +156,7 @@ class Model {
   Target target_;
   std::int64_t team_;
   Rates rates_;
+  Triple longest_move_ = stencil_.interior.longest_move();
   double bytes_in_ = 0;
   double bytes_out_ = 0;
 };
