@@ -42,7 +42,8 @@ Table read_table_file(const Model& model, Location location, const std::filesyst
   const char line_end = rest.find('\n') == std::string_view::npos ? '\r' : '\n';
   for (int line = 1; const std::string_view typed : split(rest, line_end)) {
     const std::string_view cell = trim(typed.substr(0, typed.find('#')));
-    const std::optional<double> value = parse_number(cell);
+    const bool is_quoted = cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"');
+    const std::optional<double> value = parse_number(is_quoted ? cell.substr(1, cell.size() - 2) : cell);
     if (!cell.empty() && !value)
       model.refuse(location, "{}:{}: expected one number, but found {}", file.string(), line, quote(cell));
     if (value) numbers.push_back(*value);

@@ -60,7 +60,7 @@ TEST(RunFeatures, ATableComesFromBesideTheModel) {
     return separatrix(
         {"run", model, "--save", "end", "--stop-at", "1.3", "--stop-at", "1.31", "--device", "reference"});
   };
-  EXPECT_NEAR(run_with("3\r\n0\r\n2\r\n1\r\n3\r\n2\r\n").numbers("x").at(0), 5.5, 1e-12);
+  EXPECT_NEAR(run_with("3\r\n\"0\"\r\n2\r\n1\r\n3\r\n2\r\n").numbers("x").at(0), 5.5, 1e-12);
   EXPECT_THAT(run_with("3\n0\n2\n1\n3\n").errors, HasSubstr("m.ode:1:9: "));
   EXPECT_THAT(run_with("3\n0\n2\n1\n3,5\n2").errors, HasSubstr("drive.tab:5: expected one number"));
 }

@@ -21,7 +21,7 @@ void if_equal(Space& space, Value a, Value b, const std::function<void()>& equal
 }  // namespace
 
 SparseLu::SparseLu(std::size_t size, const std::vector<std::pair<std::size_t, std::size_t>>& entries)
-    : size_(size), given_(entries.size()), filled_(0) {
+    : size_(size), given_(entries.size()), filled_(size) {
   // What is left to eliminate, off the diagonal.
   std::vector<std::map<std::size_t, std::size_t>> rows(size);
   std::vector<std::set<std::size_t>> columns(size);
@@ -30,7 +30,6 @@ SparseLu::SparseLu(std::size_t size, const std::vector<std::pair<std::size_t, st
     if (columns[j].insert(i).second) rows[i][j] = filled_++;
     return rows[i][j];
   };
-  filled_ = size;
   for (const auto& [i, j] : entries) entry(i, j);
   std::set<std::size_t> remaining;
   for (std::size_t i = 0; i < size; ++i) remaining.insert(remaining.end(), i);

@@ -45,7 +45,7 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
                        const Target& target);
 
 /// The fewest cells that a phase of a CPU tile takes at a time.
-inline constexpr int shortest_band = 512;
+inline constexpr int shortest_band = 256;
 /// How many cells each of a CPU tile's arrays has room for.
 std::int64_t cpu_tile_capacity(const Stencil& stencil);
 int cpu_team(const StepMap& map, const Target& target);
