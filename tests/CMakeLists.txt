@@ -3,12 +3,16 @@ find_package(Python3 COMPONENTS Interpreter)
 find_path(MPFR_INCLUDE_DIR mpfr.h)
 find_library(MPFR_LIBRARY mpfr)
 
+string(REGEX MATCH sanitize is_sanitized "${CMAKE_CXX_FLAGS_RELEASE}")
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(separatrix_tests ${test_sources})
 target_include_directories(separatrix_tests PRIVATE .)
 target_link_libraries(separatrix_tests PRIVATE separatrix_internals GTest::gtest GTest::gmock)
 # Tests spend their time in kernels, so optimising them would only slow the build.
 target_compile_options(separatrix_tests PRIVATE -O0)
+# These checks of the tests' own pointers would take a third of their time to compile.
+target_compile_options(separatrix_tests PRIVATE $<$<BOOL:${is_sanitized}>:-fno-sanitize=null,alignment,vptr,pointer-overflow>)
 # Most of a test's compile time, and clang-tidy's, goes on the same headers.
 set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 target_compile_definitions(separatrix_tests PRIVATE
@@ -70,7 +74,7 @@ target_link_libraries(global_array PRIVATE separatrix)
 add_dependencies(separatrix_tests global_array)
 target_compile_definitions(separatrix_tests PRIVATE GLOBAL_ARRAY_PROGRAM="$<TARGET_FILE:global_array>")
 
-if(Python3_FOUND AND Boost_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+if(Python3_FOUND AND Boost_FOUND AND NOT is_sanitized)
   set(compilers ${CMAKE_CXX_COMPILER})
   if(CLANGXX)
     list(APPEND compilers ${CLANGXX})

@@ -58,7 +58,7 @@ std::string kernel_with_body_apart(const ir::Graph& kernel) {
   for (std::size_t i = 0; i < kernel.inputs.size(); ++i) arguments += fmt::format("input{}, ", i);
   return fmt::format(R"(#ifdef POCL_DEVICE_ADDRESS_BITS
 __attribute__((noinline))
-#else
+#elif defined(__NV_CL_C_VERSION)
 __attribute__((always_inline))
 #endif
 void body(
