@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(separatrix VERSION 0.1.0 LANGUAGES CXX)
+project(separatrix VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SEPARATRIX_TESTS "Build the tests and examples" OFF)
 option(SEPARATRIX_BENCHMARKS "Build the comparisons in bench/" OFF)

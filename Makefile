@@ -11,11 +11,13 @@ all:
 
 demo: all
 	build/bin/separatrix devices
-	build/bin/separatrix run models/lorenz.ode --sweep r=0.1:50:262144 --out build/lorenz.csv
-	@head -n 3 build/lorenz.csv; echo ...; tail -n 2 build/lorenz.csv
+	build/bin/separatrix run models/lorenz.ode --sweep r=1:250:240 --sweep sigma=1:40:180 --transient 10 --lyapunov 1 \
+	  --out build/lorenz.h5 --plot build/lorenz.png
+	@echo "Where Lorenz's system is chaotic: see build/lorenz.png. The numbers are in build/lorenz.h5."
 
 test:
 	@scripts/install-packages build test
+	@scripts/python-environment
 	cmake --preset $(TEST_PRESET)
 	cmake --build build -j $(JOBS)
 	OMP_WAIT_POLICY=passive ctest --test-dir build -j $(JOBS) --output-on-failure
@@ -27,4 +29,4 @@ bench:
 	bench/run
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-fuzz

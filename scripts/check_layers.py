@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["base", "ir", "plan", "codegen", "device", "backends", "exec", "array", "ode", "model", "io", "cli"]
+LAYERS = "base ir plan codegen device backends exec array ode model io results plot cli".split()
 
 # The module that each public header belongs to.
 PUBLIC_HEADERS = {
@@ -16,6 +16,7 @@ PUBLIC_HEADERS = {
         "sparse stencil table wrapped detail/operands detail/parts detail/storage detail/term"
     ).split(),
     "ode": ["ensemble", "ensemble_options", "events", "method", "observe", "solve", "status", "system"],
+    "model": ["model"],
     "io": ["matrix_market", "odeint", "separatrix"],
 }
 OWNERS = {f"separatrix/{name}.hpp": module for module, names in PUBLIC_HEADERS.items() for name in names}

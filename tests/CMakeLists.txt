@@ -17,7 +17,7 @@ target_compile_options(separatrix_tests PRIVATE $<$<BOOL:${is_sanitized}>:-fno-s
 set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 target_compile_definitions(separatrix_tests PRIVATE
   PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models"
-  TEST_CACHE="${PROJECT_BINARY_DIR}/cache")
+  SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples" TEST_CACHE="${PROJECT_BINARY_DIR}/cache")
 add_dependencies(separatrix_tests separatrix_program)
 if(Boost_FOUND)
   target_link_libraries(separatrix_tests PRIVATE Boost::headers)
@@ -69,6 +69,20 @@ set_tests_properties(Expr.BranchingOnATracedValueDoesNotCompile PROPERTIES
 add_library(branch_on_traced_value OBJECT array/branch_on_traced_value.cpp)
 target_link_libraries(branch_on_traced_value PRIVATE separatrix)
 
+# Only scripts/fuzz links it.
+add_library(fuzz_readers OBJECT fuzz/readers.cpp)
+target_link_libraries(fuzz_readers PRIVATE separatrix_internals)
+
+get_target_property(features separatrix_program FEATURES)
+list(JOIN features " " features)
+file(GLOB program_tests CONFIGURE_DEPENDS program/test_*.py)
+foreach(file ${program_tests})
+  cmake_path(GET file STEM name)
+  add_test(NAME Program.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-python ${file})
+  set_tests_properties(Program.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
+    "SEPARATRIX_PROGRAM=$<TARGET_FILE:separatrix_program>;SEPARATRIX_FEATURES=${features};SEPARATRIX_CACHE=${PROJECT_BINARY_DIR}/cache")
+endforeach()
+
 add_executable(global_array exec/global_array.cpp)
 target_link_libraries(global_array PRIVATE separatrix)
 add_dependencies(separatrix_tests global_array)
@@ -82,4 +96,5 @@ if(Python3_FOUND AND Boost_FOUND AND NOT is_sanitized)
   add_test(NAME Docs.CodeBlocksRun
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/run_code_blocks.py ${PROJECT_SOURCE_DIR}
                    ${PROJECT_BINARY_DIR} ${compilers})
+  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "SEPARATRIX_FEATURES=${features}")
 endif()

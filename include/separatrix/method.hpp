@@ -66,7 +66,11 @@ inline const Method rkc{"rkc"};
 inline const Method euler_maruyama{"euler-maruyama"};
 inline const Method sriw1{"sriw1"};
 
-// Symplectic methods, for a separable system whose positions come before its momenta.
+/// For a map: the system gives the next state, and `dt` is the time from one to the next.
+inline const Method discrete{"discrete"};
+
+// Symplectic methods, for a separable system whose positions come before its momenta, or take turns with
+// them.
 inline const Method symplectic_euler{"symplectic-euler"};
 inline const Method verlet{"verlet"};
 inline const Method sb3a{"sb3a"};

@@ -16,6 +16,7 @@
 #include <separatrix/math.hpp>
 #include <separatrix/matrix_market.hpp>
 #include <separatrix/method.hpp>
+#include <separatrix/model.hpp>
 #include <separatrix/multi_array.hpp>
 #include <separatrix/observe.hpp>
 #include <separatrix/profiler.hpp>

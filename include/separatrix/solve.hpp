@@ -7,6 +7,7 @@
 #include <separatrix/ensemble_options.hpp>
 #include <separatrix/method.hpp>
 #include <separatrix/status.hpp>
+#include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -29,6 +30,10 @@ struct SolveOptions {
   std::optional<std::int64_t> max_steps = {};
   /// When to call the observer, in the order of travel.
   std::vector<double> observe_at = {};
+  /// A file in which the solve saves itself: every so many seconds, and when it ends without a failure of the
+  /// equations. If the file is there, the same call goes on from it, on any device, with the same bits.
+  std::string checkpoint = {};
+  double checkpoint_seconds = 60;
   /// Called on this thread, about ten times a second, with the fraction done. Returning false cancels.
   std::function<bool(double)> progress = {};
 };

@@ -15,6 +15,12 @@ namespace separatrix {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+}  // namespace
+
 bool Descriptor::reset(int number) {
   const int old = std::exchange(number_, number);
   return old < 0 || close(old) == 0;
@@ -26,6 +32,16 @@ void write_all(int descriptor, std::string_view data, std::string_view name) {
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) fail("cannot write {}: {}", name, describe_errno(errno));
     data.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+void read_at(int descriptor, std::uint64_t offset, std::span<char> into, std::string_view name) {
+  while (!into.empty()) {
+    const ssize_t count = pread(descriptor, into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) fail("cannot read {}: {}", name, count < 0 ? describe_errno(errno) : "it ends too soon");
+    into = into.subspan(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
   }
 }
 
@@ -55,7 +71,9 @@ AtomicFile::AtomicFile(const fs::path& path, mode_t mode) : name_(path.string())
     if (const fs::path resolved = fs::canonical(path, unresolved); !unresolved) target_ = resolved;
     std::random_device random;
     draft_ = target_.parent_path() / fmt::format(".separatrix-{:08x}{:08x}.part", random(), random());
-    file_.reset(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    file_.reset(open((draft_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode));
+    is_unnamed_ = file_.get() >= 0 && access(path_of(file_).c_str(), F_OK) == 0;
+    if (!is_unnamed_) file_.reset(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   }
   if (file_.get() < 0) refuse("cannot write {}: {}", name_, describe_errno(errno));
   if (exists && !draft_.empty()) fchmod(file_.get(), old.st_mode & 0777);
@@ -72,12 +90,24 @@ void AtomicFile::write(std::string_view data) {
   if (data.size() >= worth_flushing) sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
-void AtomicFile::commit(Durability survives) {
-  const bool replaces = !draft_.empty();
-  const bool synced = !replaces || survives == Durability::ProcessCrash || fsync(file_.get()) == 0;
-  if (!synced || !file_.reset() || (replaces && rename(draft_.c_str(), target_.c_str()) != 0)) {
+void AtomicFile::write_at(std::uint64_t offset, std::string_view data) {
+  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0)
     fail("cannot write {}: {}", name_, describe_errno(errno));
-  }
+  write(data);
+}
+
+void AtomicFile::commit(Durability survives) {
+  const auto require = [&](bool success) {
+    if (!success) fail("cannot write {}: {}", name_, describe_errno(errno));
+  };
+  const bool syncs = !draft_.empty() && survives == Durability::PowerLoss;
+  if (syncs) require(fsync(file_.get()) == 0);
+  if (is_unnamed_)
+    require(linkat(AT_FDCWD, path_of(file_).c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) == 0);
+  require(file_.reset());
+  if (!draft_.empty()) require(rename(draft_.c_str(), target_.c_str()) == 0);
+  // Not every file system can sync a folder, and the file is whole either way.
+  if (syncs) fsync(Descriptor(open((draft_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC)).get());
   draft_.clear();
 }
 

@@ -3,7 +3,9 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -28,6 +30,9 @@ class Descriptor {
 /// `name` stands in the error message.
 void write_all(int descriptor, std::string_view data, std::string_view name);
 
+/// Throws unless all of those bytes are there.
+void read_at(int descriptor, std::uint64_t offset, std::span<char> into, std::string_view name);
+
 /// Throws InputError if the file cannot be read or holds more than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
@@ -40,7 +45,9 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
+  const std::string& name() const { return name_; }
   void write(std::string_view data);
+  void write_at(std::uint64_t offset, std::string_view data);
 
   enum class Durability { ProcessCrash, PowerLoss };
   void commit(Durability survives);
@@ -50,6 +57,9 @@ class AtomicFile {
   std::filesystem::path target_;
   std::filesystem::path draft_;
   Descriptor file_;
+  /// Where the file system allows, the draft has no name until it is complete, so that a kill leaves nothing
+  /// behind.
+  bool is_unnamed_ = false;
 };
 
 /// A private folder that is removed with its contents.

@@ -11,14 +11,14 @@ enum ExitStatus { Success = 0, Failure = 1, BadInput = 2, SomeMembersFailed = 3 
 
 using Flag = std::optional<std::string>;
 
+inline constexpr const char* device_help =
+    "cuda, cuda:1, opencl:gpu, cpu, reference...; see 'separatrix devices'";
+
 struct RunFlags {
   std::string model;
-  std::vector<std::string> set;
-  std::vector<std::string> sweep;
-  std::vector<std::string> stop_at, observe, sensitivity;
-  Flag from, to, transient, method, dt, max_dt, rtol, atol, max_steps, save, section, lyapunov, seed, device,
-      out;
-  std::string precision = "f64";
+  std::vector<std::string> set, sweep, sample, stop_at, observe, sensitivity, show;
+  Flag samples, sampling, table, seed, from, to, method, dt, max_dt, rtol, atol, max_steps, precision, device;
+  Flag transient, save, section, lyapunov, out, plot, checkpoint;
 };
 
 struct BenchFlags {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 
@@ -11,9 +12,9 @@
 namespace separatrix::cli {
 namespace {
 
-volatile std::sig_atomic_t interrupted = 0;
+std::atomic<bool> interrupted = false;
 
-void on_interrupt(int /*signal*/) { interrupted = 1; }
+void on_interrupt(int /*signal*/) { interrupted = true; }
 
 void handle_interrupts(void (*handler)(int)) {
   struct sigaction action {};
@@ -29,6 +30,8 @@ void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard 
 
 void tell(std::string_view message) { std::fputs(fmt::format("{}\n", message).c_str(), stderr); }
 
+void warn(std::string_view message) { tell(fmt::format("warning: {}", message)); }
+
 std::string json_string(std::string_view text) {
   std::string json = "\"";
   for (const char c : text) {
@@ -38,28 +41,8 @@ std::string json_string(std::string_view text) {
   return json + '"';
 }
 
-Progress::Progress() { handle_interrupts(on_interrupt); }
-
-Progress::~Progress() {
-  hide();
-  handle_interrupts(SIG_DFL);
-}
-
-bool Progress::show(double fraction) {
-  const int percent = static_cast<int>(100 * fraction);
-  if (percent != percent_shown_ && percent < 100 && isatty(STDERR_FILENO) != 0) {
-    fmt::print(stderr, "\rsolving: {:2}%", percent);
-    percent_shown_ = percent;
-  }
-  return interrupted == 0;
-}
-
-void Progress::hide() {
-  if (std::exchange(percent_shown_, -1) >= 0) std::fputs("\r            \r", stderr);
-}
-
-void Progress::throw_if_interrupted() {
-  if (interrupted != 0) fail("interrupted; no file was changed");
-}
+Interruptions::Interruptions() { handle_interrupts(on_interrupt); }
+Interruptions::~Interruptions() { handle_interrupts(SIG_DFL); }
+bool Interruptions::has_come() { return interrupted; }
 
 }  // namespace separatrix::cli

@@ -10,25 +10,20 @@ void print(std::string_view text);
 
 /// One line to standard error.
 void tell(std::string_view message);
+void warn(std::string_view message);
 
 std::string json_string(std::string_view text);
 
-/// While it lives, Ctrl-C is noted instead of ending the program, so that no draft file is left behind.
-/// It also shows a percentage on a terminal.
-class Progress {
+/// While it lives, Ctrl-C and SIGTERM are noted instead of ending the program, so that it can leave things
+/// tidy.
+class Interruptions {
  public:
-  Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  Interruptions();
+  Interruptions(const Interruptions&) = delete;
+  Interruptions& operator=(const Interruptions&) = delete;
+  ~Interruptions();
 
-  /// Returns false after Ctrl-C.
-  bool show(double fraction);
-  void hide();
-  static void throw_if_interrupted();
-
- private:
-  int percent_shown_ = -1;
+  static bool has_come();
 };
 
 }  // namespace separatrix::cli

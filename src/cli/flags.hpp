@@ -1,6 +1,9 @@
 #pragma once
 
+#include <fmt/ranges.h>
+#include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <separatrix/device.hpp>
 #include <string_view>
 
@@ -24,6 +27,22 @@ inline std::int64_t count_in(std::string_view flag, std::string_view typed, std:
 
 inline std::optional<double> optional_number(std::string_view flag, const Flag& typed) {
   return typed ? std::optional(number_in(flag, *typed)) : std::nullopt;
+}
+
+/// The position of what was typed, in any letter case. The first is the default.
+inline std::size_t choice_in(std::string_view flag, const Flag& typed,
+                             const std::vector<std::string_view>& choices) {
+  const auto found = typed ? std::ranges::find(choices, lower_case(*typed)) : choices.begin();
+  if (found == choices.end())
+    refuse("{} is {}; it must be one of {}", flag, quote(*typed), fmt::join(choices, ", "));
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+inline std::string extension_of(const std::filesystem::path& file) {
+  return lower_case(file.extension().string());
+}
+inline bool is_hdf5(std::string_view extension) {
+  return extension == ".h5" || extension == ".hdf5" || extension == ".nc";
 }
 
 inline Device device_from(const Flag& typed) { return typed ? Device(*typed) : Device::best(); }

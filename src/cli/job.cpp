@@ -3,19 +3,24 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/process.hpp"
 #include "base/spacing.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
-#include "ode/ensemble/problem.hpp"
+#include "cli/run_flags.hpp"
+#include "ode/tableau.hpp"
 
 namespace separatrix::cli {
 namespace {
 
-void warn(std::string_view message) { tell(fmt::format("warning: {}", message)); }
+using results::Field;
 
 Method choose_method(const RunFlags& flags, const model::Model& model) {
   const model::Options& options = model.options;
   const bool has_noise = !model.noises.empty();
+  if (model.is_map && flags.method && Method(*flags.method).name() != discrete.name())
+    refuse("--method: {} is a map, so it can only be iterated", model.file());
+  if (model.is_map) return discrete;
   if (flags.method)
     return has_noise && lower_case(*flags.method) == "euler" ? euler_maruyama : Method(*flags.method);
   if (has_noise) {
@@ -29,22 +34,21 @@ Method choose_method(const RunFlags& flags, const model::Model& model) {
 
 void choose_results(Job& job, const RunFlags& flags) {
   for (const std::string& typed : flags.stop_at) job.stop_at.push_back(number_in("--stop-at", typed));
-  for (const std::string& typed : flags.observe) job.observed.push_back(parse_observable(job.model, typed));
+  for (const std::string& typed : flags.observe) job.observed.push_back(parse_observable(*job.model, typed));
   for (const std::string& typed : flags.sensitivity)
-    job.sensitivities.push_back(find_setting(job.model, "--sensitivity", trim(typed)));
-  if (flags.section) job.section = parse_quantity(job.model, "--section", *flags.section);
+    job.sensitivities.push_back(&job.model->setting("--sensitivity", trim(typed)));
+  if (flags.section) job.section = parse_quantity(*job.model, "--section", *flags.section);
   if (flags.section && !flags.sensitivity.empty())
     refuse("--sensitivity is taken at fixed times, so it cannot go with --section");
   if (flags.lyapunov) job.lyapunov = static_cast<std::size_t>(count_in("--lyapunov", *flags.lyapunov));
-  if (job.lyapunov > job.model.states.size())
-    refuse("--lyapunov is {}, but the model has only {} states", job.lyapunov, job.model.states.size());
-  job.seed =
-      flags.seed ? static_cast<std::uint64_t>(count_in("--seed", *flags.seed, 0)) : job.model.options.seed;
-  if (flags.seed && job.model.noises.empty()) warn("the model has no noise, so --seed changes nothing");
+  if (job.lyapunov > job.model->states.size())
+    refuse("--lyapunov is {}, but the model has only {} states", job.lyapunov, job.model->states.size());
+  if (flags.seed && job.model->noises.empty() && flags.sample.empty())
+    warn("there is no noise and no sampling, so --seed changes nothing");
 }
 
 void choose_accuracy(Job& job, const RunFlags& flags) {
-  const model::Options& options = job.model.options;
+  const model::Options& options = job.model->options;
   const auto bounded = [](const char* flag, const Flag& typed, std::optional<double> otherwise,
                           bool may_be_zero) {
     const std::optional<double> value = optional_number(flag, typed);
@@ -58,8 +62,11 @@ void choose_accuracy(Job& job, const RunFlags& flags) {
   if (job.rtol == 0.0 && job.atol == 0.0)
     refuse("--rtol and --atol are both zero; make one of them positive");
   // XPP's dtmax is for its adaptive methods alone.
-  job.max_dt =
-      bounded("--max-dt", flags.max_dt, job.method.is_adaptive() ? options.max_dt : std::nullopt, false);
+  job.max_dt = bounded("--max-dt", flags.max_dt,
+                       !job.method.is_adaptive() ? std::nullopt
+                       : flags.method            ? options.max_dt
+                                                 : longest_step(*job.model),
+                       false);
   job.dt = optional_number("--dt", flags.dt);
   if (job.dt == 0.0) refuse("--dt is 0; a step must have a size");
   if (!job.dt && !job.method.is_adaptive()) job.dt = options.dt;
@@ -69,7 +76,7 @@ void choose_accuracy(Job& job, const RunFlags& flags) {
       job.method.is_adaptive() || job.method.tableau().is_implicit() || !job.observed.empty();
   if (!uses_tolerances && (flags.rtol || flags.atol)) {
     warn(fmt::format("{} takes fixed steps and ignores tolerances; try --method dopri5", job.method.name()));
-  } else if (job.method.is_adaptive() && flags.precision == "f32" && job.rtol > 0.0 && job.rtol < 1e-7) {
+  } else if (job.method.is_adaptive() && job.is_single() && job.rtol > 0.0 && job.rtol < 1e-7) {
     warn(fmt::format("single precision cannot reach a relative tolerance of {}", *job.rtol));
   }
 }
@@ -80,7 +87,7 @@ double direction_of(const Job& job) { return job.to < job.from ? -1 : 1; }
 double first_output(const Job& job, const RunFlags& flags) {
   const double direction = direction_of(job);
   std::optional<double> time = optional_number("--transient", flags.transient);
-  if (!time && job.model.options.transient.value_or(0) > 0) time = direction * *job.model.options.transient;
+  if (!time && job.model->options.transient.value_or(0) > 0) time = direction * *job.model->options.transient;
   if (!time || *time * direction < job.from * direction) return job.from;
   if (*time * direction > job.to * direction) {
     refuse("the transient lasts until t = {}, past the end at {}; change --transient or --to", *time, job.to);
@@ -88,22 +95,20 @@ double first_output(const Job& job, const RunFlags& flags) {
   return *time;
 }
 
-void require_rows(const Job& job, double times) {
-  const double rows = times * static_cast<double>(job.grid.members);
-  // Each value is held twice, as an array and as a column.
-  const auto values = static_cast<double>(
-      2 * (job.model.states.size() * (1 + job.sensitivities.size()) + job.model.aux.size()));
-  constexpr double per_time = 3;
-  double per_member = 8 + 2 * static_cast<double>(job.lyapunov);
-  for (const Observed& observed : job.observed) per_member += 3 * static_cast<double>(observed.length);
-  require_memory(rows * values + per_time * times + per_member * static_cast<double>(job.grid.members),
-                 fmt::format("{:.0f} rows of results (see --save and --sweep)", rows));
+// One member's rows are held at once: on the device, and twice on the host.
+void require_rows(const Job& job, double rows) {
+  const std::size_t columns =
+      1 + job.model->states.size() * (1 + job.sensitivities.size()) + job.model->aux.size();
+  const double bytes = 3 * rows * static_cast<double>(columns * size_of(job.layout.real));
+  if (const auto available = static_cast<double>(host_memory()); bytes > available)
+    refuse("{:.0f} rows of results for one member need {} of memory, and this machine has {}; see --save",
+           rows, describe_bytes(bytes), describe_bytes(available));
 }
 
 // XPP writes every nout-th fixed step, or every dt if adaptive, and its last time may fall short of the total
 // or pass it. An end given by --to is kept instead, and is always written.
 std::vector<double> xpp_times(const Job& job, bool keeps_end, double first) {
-  const model::Options& options = job.model.options;
+  const model::Options& options = job.model->options;
   const double dt = direction_of(job) * std::abs(job.dt.value_or(options.dt));
   const auto stride = static_cast<double>(job.method.is_adaptive() ? 1 : options.steps_per_output);
   const double last = std::ceil(std::floor((job.to - job.from) / dt + 0.1) / stride);
@@ -123,49 +128,90 @@ std::vector<double> xpp_times(const Job& job, bool keeps_end, double first) {
 }
 
 void choose_times(Job& job, const RunFlags& flags) {
-  const model::Options& options = job.model.options;
-  job.from = optional_number("--from", flags.from).value_or(options.start);
+  const model::Options& options = job.model->options;
+  job.from = job.model->options.start = optional_number("--from", flags.from).value_or(options.start);
   job.to = optional_number("--to", flags.to).value_or(job.from + std::copysign(options.total, options.dt));
   if (!std::isfinite(job.to - job.from)) refuse("the interval from {} to {} is too long", job.from, job.to);
 
   const bool gathers = !job.observed.empty() || job.lyapunov > 0;
   if (gathers || job.section) job.transient = first_output(job, flags);
+  results::Layout& layout = job.layout;
   if (job.section) {
-    job.crossings = static_cast<std::size_t>(count_in("--save (with --section)", flags.save.value_or("100")));
-    require_rows(job, static_cast<double>(job.crossings));
-  } else if (flags.save ? lower_case(*flags.save) == "end" : !job.grid.axes.empty()) {
+    layout.has_crossings = true;
+    layout.rows = static_cast<std::size_t>(count_in("--save (with --section)", flags.save.value_or("100")));
+    require_rows(job, static_cast<double>(layout.rows));
+  } else if (flags.save ? lower_case(*flags.save) == "end" : !job.varied.empty()) {
     if (flags.transient) first_output(job, flags);  // Only to check it.
-    require_rows(job, 1);
   } else if (flags.save) {
-    const auto count = static_cast<std::size_t>(count_in("--save (or 'end')", *flags.save));
-    const double first = count == 1 ? job.to : first_output(job, flags);
-    require_rows(job, static_cast<double>(count));
-    for (std::size_t k = 0; k < count; ++k) job.save_at.push_back(evenly_spaced(first, job.to, count, k));
+    layout.rows = static_cast<std::size_t>(count_in("--save (or 'end')", *flags.save));
+    const double first = layout.rows == 1 ? job.to : first_output(job, flags);
+    require_rows(job, static_cast<double>(layout.rows));
+    for (std::size_t k = 0; k < layout.rows; ++k)
+      layout.times.push_back(evenly_spaced(first, job.to, layout.rows, k));
   } else {
-    job.save_at = xpp_times(job, flags.to.has_value(), first_output(job, flags));
-    job.to = job.save_at.back();
+    layout.times = xpp_times(job, flags.to.has_value(), first_output(job, flags));
+    layout.rows = layout.times.size();
+    job.to = layout.times.back();
   }
+}
+
+void list_fields(Job& job) {
+  using enum Field::Kind;
+  results::Layout& layout = job.layout;
+  const auto add_for_rows = [&](const std::string& name, Field::Kind kind) {
+    layout.add(name, kind, layout.real, Field::Span::Row);
+  };
+  if (layout.times.empty()) add_for_rows("t", Time);
+  for (const model::Definition& state : job.model->states) add_for_rows(state.name, State);
+  for (const model::Definition& aux : job.model->aux) add_for_rows(aux.name, Aux);
+  for (const Observed& observed : job.observed)
+    layout.add(observed.name, Observable, layout.real,
+               observed.kind == detail::Observation::Peaks ? Field::Span::List : Field::Span::Member,
+               observed.length);
+  for (std::size_t k = 0; k < job.lyapunov; ++k)
+    layout.add(fmt::format("lyapunov{}", k + 1), Exponent, layout.real);
+  for (const model::Symbol* setting : job.sensitivities) {
+    for (const model::Definition& state : job.model->states)
+      add_for_rows(fmt::format("d{}/d{}", state.name, heading_of(*job.model, *setting)), Sensitivity);
+  }
+  layout.add("status", Status, results::Type::Status);
+  layout.add("steps", Steps, results::Type::Count);
+  layout.add("end", EndTime, layout.real);
 }
 
 }  // namespace
 
-Job make_job(const RunFlags& flags) {
-  Job job{model::read_model(flags.model), {}};
-  if (job.model.states.size() > ode::most_states) {
-    job.model.refuse(job.model.states[ode::most_states].location,
-                     "the model has {} states, and the limit is {}", job.model.states.size(),
-                     ode::most_states);
+Job make_job(RunFlags flags) {
+  const Flag new_table = flags.table;
+  results::Recipe earlier;
+  if (is_hdf5(extension_of(flags.model))) {
+    earlier = results::read_recipe(flags.model);
+    flags = with_earlier(flags, earlier.arguments);
+    flags.model = earlier.inputs[0].first;
   }
-  constexpr std::size_t most_warnings = 10;
-  const std::vector<std::string>& warnings = job.model.warnings;
-  for (std::size_t i = 0; i < std::min(warnings.size(), most_warnings); ++i) warn(warnings[i]);
-  if (warnings.size() > most_warnings) warn(fmt::format("and {} more", warnings.size() - most_warnings));
+  results::Recipe recipe = {arguments_of(flags), {}};
+  const auto read_input = [&](const std::filesystem::path& file, std::size_t limit) {
+    const auto stored = std::ranges::find(earlier.inputs, as_utf8(file.string()),
+                                          [](const auto& input) { return input.first; });
+    const bool is_on_disk = earlier.inputs.empty() || new_table == file.string();
+    if (!is_on_disk && stored == earlier.inputs.end())
+      refuse("the earlier run did not store {}", quote(file.string()));
+    return recipe.inputs.emplace_back(file.string(), is_on_disk ? read_file(file, limit) : stored->second)
+        .second;
+  };
+  const auto model = std::make_shared<model::Model>(model::read(flags.model, read_input));
+  for (const std::string& warning : model->warnings) warn(warning);
 
-  job.grid = set_and_sweep(job.model, flags.set, flags.sweep);
-  job.method = choose_method(flags, job.model);
+  const std::uint64_t seed =
+      flags.seed ? static_cast<std::uint64_t>(count_in("--seed", *flags.seed, 0)) : model->options.seed;
+  Job job = {choose_members(*model, flags, seed, read_input), model, std::move(recipe)};
+  job.seed = seed;
+  if (choice_in("--precision", flags.precision, {"f64", "f32"}) == 1) job.layout.real = results::Type::Float;
+  job.method = choose_method(flags, *model);
   choose_results(job, flags);
   choose_accuracy(job, flags);
   choose_times(job, flags);
+  list_fields(job);
   return job;
 }
 

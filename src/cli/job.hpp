@@ -2,16 +2,16 @@
 
 #include <separatrix/method.hpp>
 
-#include "cli/commands.hpp"
-#include "cli/grid.hpp"
+#include "cli/members.hpp"
 #include "cli/observables.hpp"
+#include "results/hdf5.hpp"
 
 namespace separatrix::cli {
 
 /// What `run` or `explain` was asked for: the model file's options, overridden by the flags, and checked.
-struct Job {
-  model::Model model;
-  Grid grid;
+struct Job : Members {
+  std::shared_ptr<model::Model> model;
+  results::Recipe recipe;
   Method method = rk4;
   double from = 0;
   double to = 0;
@@ -20,20 +20,18 @@ struct Job {
   std::optional<double> rtol = {};
   std::optional<double> atol = {};
   std::optional<std::int64_t> max_steps = {};
-  /// Empty if only each member's end is wanted.
-  std::vector<double> save_at = {};
-  /// Or else the rows are the first upward crossings of a section.
-  std::optional<model::Definition> section = {};
-  std::size_t crossings = 0;
+  std::optional<model::OutsideFormula> section = {};
   std::vector<double> stop_at = {};
   std::optional<double> transient = {};
   std::vector<Observed> observed = {};
   std::size_t lyapunov = 0;
-  std::vector<Setting> sensitivities = {};
+  std::vector<const model::Symbol*> sensitivities = {};
   std::uint64_t seed = 0;
+
+  bool is_single() const { return layout.real == results::Type::Float; }
 };
 
-/// Tells the user of any warnings.
-Job make_job(const RunFlags& flags);
+/// Tells the user of any warnings. If the model is an HDF5 file of results, the job is that run's.
+Job make_job(RunFlags flags);
 
 }  // namespace separatrix::cli

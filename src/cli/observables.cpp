@@ -26,22 +26,12 @@ constexpr std::array<std::pair<std::string_view, detail::Observation>, 10> obser
      {"peaks", Peaks}}};
 
 /// Reads the flag's text as one line, with errors that name the flag in place of a file.
-model::Definition read_flag(model::Model model, std::string_view flag, const std::string& typed,
-                            const std::function<model::Formula(model::Scanner&)>& read) {
-  model.file = fmt::format("{} {}", flag, quote(typed));
-  model.warnings.clear();
-  const std::vector<model::Line> lines = model::split_lines(typed);
-  if (lines.size() != 1 || typed.find('#') != std::string::npos)
-    refuse("{}: expected one line of formula, with no comment", model.file);
-  model::Scanner scanner(lines[0], model);
-  model::Definition quantity = {"", scanner.location(), read(scanner)};
-  scanner.expect_end();
-  for (const std::string& warning : model.warnings) tell("warning: " + warning);
-  const detail::Term zero = detail::literal(detail::ElementType::Double, 0);
-  model::Recorder recorder(model, detail::Terms(model.states.size(), zero), zero,
-                           detail::Terms(model.parameters.size(), zero));
-  recorder.require_no_noise(quantity, recorder.evaluate_with_aux(quantity));
-  return quantity;
+model::OutsideFormula read_flag(const model::Model& model, std::string_view flag, const std::string& typed,
+                                const std::function<model::Formula(model::Scanner&)>& read) {
+  model::OutsideFormula formula =
+      read_formula(model, {fmt::format("{} {}", flag, quote(typed)), typed}, read);
+  for (const std::string& warning : formula.warnings) warn(warning);
+  return formula;
 }
 
 detail::Observation read_kind(model::Scanner& scanner) {
@@ -52,8 +42,8 @@ detail::Observation read_kind(model::Scanner& scanner) {
     if (lower_case(name) == known) return kind;
     names.emplace_back(known);
   }
-  scanner.model().refuse(location, "unknown observable {}; there are {}{}", quote(name),
-                         fmt::join(names, ", "), suggest(name, names));
+  refuse_at(location, "unknown observable {}; there are {}{}", quote(name), fmt::join(names, ", "),
+            suggest(name, names));
 }
 
 }  // namespace
@@ -70,7 +60,7 @@ Observed parse_observable(const model::Model& model, const std::string& typed) {
       const model::Location location = scanner.location();
       const double count = scanner.accept_number().value_or(0);
       if (count < 1 || count > most || count != std::floor(count))
-        scanner.model().refuse(location, "expected a count of peaks from 1 to {}", most);
+        refuse_at(location, "expected a count of peaks from 1 to {}", most);
       observed.length = static_cast<std::size_t>(count);
     }
     scanner.expect(")");
@@ -79,7 +69,8 @@ Observed parse_observable(const model::Model& model, const std::string& typed) {
   return observed;
 }
 
-model::Definition parse_quantity(const model::Model& model, std::string_view flag, const std::string& typed) {
+model::OutsideFormula parse_quantity(const model::Model& model, std::string_view flag,
+                                     const std::string& typed) {
   return read_flag(model, flag, typed, model::parse_formula);
 }
 

@@ -1,115 +1,159 @@
-#include <algorithm>
-#include <filesystem>
+#include <unistd.h>
 
-#include "base/file.hpp"
-#include "base/stopwatch.hpp"
+#include <future>
+
+#include "base/sha256.hpp"
+#include "cli/chunks.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
-#include "cli/results.hpp"
+#include "cli/outputs.hpp"
+#include "cli/progress.hpp"
+#include "cli/summary.hpp"
 #include "exec/context.hpp"
+#include "results/checkpoint.hpp"
 
 namespace separatrix::cli {
 namespace {
 
-namespace fs = std::filesystem;
+/// Files count by their contents, so that they may move.
+std::string identity_of(const results::Recipe& recipe) {
+  std::string lines;
+  for (std::size_t k = 0; const auto& [name, contents] : recipe.inputs)
+    lines += fmt::format("{} with the SHA-256 {}\n", k++ == 0 ? "a model" : "an input", sha256(contents));
+  for (const std::string& argument : recipe.arguments)
+    lines += (argument.starts_with("--table=") ? "--table" : argument) + '\n';
+  return lines;
+}
 
-void check_output_name(const fs::path& out, const fs::path& model) {
-  if (out.empty()) refuse("--out: the file name is empty");
-  std::error_code absent;
-  if (fs::equivalent(out, model, absent)) refuse("--out: {} is the model itself", out.string());
-  const std::string extension = lower_case(out.extension().string());
-  for (const char* other_format : {".npy", ".npz", ".h5", ".hdf5", ".nc", ".json", ".xlsx", ".tsv", ".gz"}) {
-    if (extension == other_format) refuse("--out: results are written as CSV, not {}", other_format);
+/// While one chunk is solved, another thread writes the one before.
+class Sweep {
+ public:
+  Sweep(const Job& job, const RunFlags& flags)
+      : job_(job),
+        flags_(flags),
+        outputs_(job, flags),
+        summary_(job.layout),
+        device_(device_from(flags.device)),
+        bar_(job.layout.members, !flags.out && !flags.plot && isatty(STDOUT_FILENO) != 0 &&
+                                     chunk_size(job, device_) < job.layout.members) {
+    if (flags.checkpoint) checkpoint_.emplace(*flags.checkpoint, job.layout, identity_of(job.recipe));
   }
-}
 
-std::string_view remedy(Status status) {
-  switch (status) {
-    case Status::NonFinite: return "the solution blew up or left a function's domain; try a smaller --dt";
-    case Status::StepTooSmall:
-      return "the solution may be singular there; if not, it needs more precision or looser tolerances";
-    case Status::TooManySteps: return "raise --max-steps or --dt, or loosen the tolerances";
-    case Status::Stiff: return "the equations are stiff there; try --method rosenbrock";
-    case Status::NotConverged:
-      return "an implicit step has no solution nearby; try a smaller --dt, or --method rosenbrock";
-    case Status::Chattering:
-      return "an event comes infinitely often there; make its change move the state off its condition";
-    default: return "check --from, --to and --dt";
+  ExitStatus run() {
+    const std::optional<results::Chunk> unfinished = resume();
+    if (unfinished) solve_next(unfinished->count, unfinished->bytes);
+    while (done_ < job_.layout.members)
+      solve_next(std::min(chunk_size(job_, device_), job_.layout.members - done_), {});
+    await_writing();
+    stop_if_interrupted();
+    const Stopwatch committing;
+    outputs_.commit();
+    writing_seconds_ += committing.seconds();
+    if (checkpoint_) checkpoint_->remove();
+    return report();
   }
-}
 
-template <class T>
-ExitStatus report_statuses(const Results<T>& results) {
-  const std::vector<Status>& all = results.status();
-  ExitStatus exit_status = Success;
-  for (const Status status : {Status::NonFinite, Status::StepTooSmall, Status::TooManySteps,
-                              Status::BadInterval, Status::Stiff, Status::NotConverged, Status::Chattering}) {
-    const auto first = static_cast<std::size_t>(std::find(all.begin(), all.end(), status) - all.begin());
-    if (first == all.size()) continue;
-    tell(fmt::format("{} of {} ended {}, first member {} at t = {}: {}",
-                     std::count(all.begin(), all.end(), status), all.size(), to_string(status), first,
-                     results.end_time(first), remedy(status)));
-    exit_status = SomeMembersFailed;
+ private:
+  std::optional<results::Chunk> resume() {
+    if (!checkpoint_) return std::nullopt;
+    for (; checkpoint_->read(written_); done_ += written_.count) {
+      stop_if_interrupted();
+      write(written_);
+    }
+    std::optional<results::Chunk> unfinished = checkpoint_->unfinished();
+    if (done_ > 0 || unfinished)
+      tell(fmt::format("resuming from {}: {} of {} members are done, and {} under way", *flags_.checkpoint,
+                       done_, job_.layout.members, unfinished ? unfinished->count : 0));
+    return unfinished;
   }
-  return exit_status;
-}
 
-template <class T>
-ExitStatus run_in(const Job& job, const RunFlags& flags) {
-  Progress progress;
-  // Opened before the solve, so that a bad path costs no time.
-  std::optional<AtomicFile> file;
-  // Standard output may be a file that the shell is appending to, which must not be replaced.
-  if (flags.out && flags.out != "-" && flags.out != "/dev/stdout") file.emplace(*flags.out);
-  const Device device = device_from(flags.device);
+  void solve_next(std::size_t count, std::string_view snapshot) {
+    solved_.first = done_, solved_.count = count;
+    const Stopwatch solving;
+    solve_chunk(job_, device_, solved_, snapshot, std::bind_front(&Sweep::on_progress, this));
+    solving_seconds_ += solving.seconds();
+    done_ += count;
+    if (done_ == job_.layout.members) bar_.hide();
+    await_writing();
+    std::swap(solved_, written_);
+    writing_ = std::async(std::launch::async, [this] {
+      if (checkpoint_) checkpoint_->add(written_);
+      write(written_);
+    });
+  }
 
-  const Stopwatch solving;
-  const Ensemble<T> ensemble(job, device);
-  EnsembleOptions<T> options = ensemble.options();
-  options.progress = [&](double fraction) { return progress.show(fraction); };
-  const Results<T> results(job, ensemble, solve_ensemble<T>(ensemble.system(), ensemble.initial(), options));
-  const device::CompileStatistics kernels = detail::Access::context(device).compile_statistics();
-  const double solve_seconds = solving.seconds() - kernels.seconds;
-  progress.hide();
+  void on_progress(double fraction, const TakeSnapshot& take_snapshot) {
+    bar_.show(static_cast<double>(done_) + fraction * static_cast<double>(solved_.count));
+    if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+      await_writing();
+    const bool is_interrupted = Interruptions::has_come();
+    if (checkpoint_ && (is_interrupted || since_snapshot_.seconds() > snapshot_interval_)) {
+      // It replaces the last, whose chunk must be safe by then.
+      await_writing();
+      const Stopwatch saving;
+      checkpoint_->save_unfinished({solved_.first, solved_.count, take_snapshot()});
+      snapshot_interval_ = std::max(shortest_snapshot_interval, 20 * saving.seconds());
+      since_snapshot_ = {};
+    }
+    if (is_interrupted) stop_if_interrupted();
+  }
 
-  const Stopwatch writing;
-  io::write_csv(results.columns(), results.rows(), [&](std::string_view text) {
-    Progress::throw_if_interrupted();
-    file ? file->write(text) : print(text);
-  });
-  if (file) file->commit(AtomicFile::Durability::PowerLoss);
+  void write(const results::Chunk& chunk) {
+    const Stopwatch writing;
+    summary_.add(chunk);
+    outputs_.add(chunk);
+    writing_seconds_ += writing.seconds();
+  }
 
-  const std::vector<Status>& status = results.status();
-  const auto stopped = std::ranges::count(status, Status::Stopped);
-  tell(fmt::format("{} of {} ok{}, by {} on {} ({})", std::ranges::count(status, Status::Ok), status.size(),
-                   stopped > 0 ? fmt::format(" and {} stopped by an event", stopped) : "", job.method.name(),
-                   device.name(), device.info().description));
-  tell(fmt::format("kernels: {} compiled, {} cached, {:.3f} s; solving: {:.3f} s; writing: {:.3f} s",
-                   kernels.compiled, kernels.read_from_disk, kernels.seconds, solve_seconds,
-                   writing.seconds()));
-  return report_statuses(results);
-}
+  void await_writing() {
+    if (writing_.valid()) writing_.get();
+  }
 
-template <class T>
-std::string explain_in(const Job& job, const Device& device) {
-  const Ensemble<T> ensemble(job, device);
-  return explain_ensemble<T>(ensemble.system(), ensemble.initial(), ensemble.options());
-}
+  void stop_if_interrupted() const {
+    if (!Interruptions::has_come()) return;
+    if (checkpoint_) fail("interrupted; the same command will resume from {}", *flags_.checkpoint);
+    fail("interrupted; no file was changed. With --checkpoint, a run can be resumed");
+  }
+
+  ExitStatus report() const {
+    const device::CompileStatistics kernels = detail::Access::context(device_).compile_statistics();
+    tell(fmt::format("{}, by {} on {} ({}), in {:.3f} s", summary_.successes(), job_.method.name(),
+                     device_.name(), device_.info().description, since_start_.seconds()));
+    tell(fmt::format("kernels: {} compiled, {} cached, {:.3f} s; solving: {:.3f} s; writing: {:.3f} s",
+                     kernels.compiled, kernels.read_from_disk, kernels.seconds,
+                     solving_seconds_ - kernels.seconds, writing_seconds_));
+    return summary_.report_failures(job_.model->is_map);
+  }
+
+  static constexpr double shortest_snapshot_interval = 1;
+
+  const Job& job_;
+  const RunFlags& flags_;
+  Stopwatch since_start_, since_snapshot_;
+  Interruptions interruptions_;
+  Outputs outputs_;
+  Summary summary_;
+  Device device_;
+  std::optional<results::Checkpoint> checkpoint_;
+  ProgressBar bar_;
+  results::Chunk solved_, written_;
+  std::size_t done_ = 0;
+  double solving_seconds_ = 0, writing_seconds_ = 0;
+  double snapshot_interval_ = shortest_snapshot_interval;
+  /// Last, so that it ends before what it uses.
+  std::future<void> writing_;
+};
 
 }  // namespace
 
 ExitStatus run(const RunFlags& flags) {
   const Job job = make_job(flags);
-  if (flags.out) check_output_name(*flags.out, flags.model);
-  return flags.precision == "f32" ? run_in<float>(job, flags) : run_in<double>(job, flags);
+  return Sweep(job, flags).run();
 }
 
 ExitStatus explain(const RunFlags& flags) {
   const Job job = make_job(flags);
-  const Device device = device_from(flags.device);
-  print(flags.precision == "f32" ? explain_in<float>(job, device) : explain_in<double>(job, device));
-  if (!job.model.aux.empty())
-    print("\nAfterwards, one elementwise kernel computes each aux quantity from the results.\n");
+  print(explain_job(job, device_from(flags.device)));
   return Success;
 }
 

@@ -22,7 +22,7 @@ constexpr std::array unsupported_functions = {
     std::pair{"delay"sv, "delay equations"sv},      std::pair{"del_shft"sv, "delay equations"sv},
     std::pair{"int"sv, "Volterra equations"sv},     std::pair{"ran"sv, "random numbers"sv},
     std::pair{"normal"sv, "random numbers"sv},      std::pair{"poisson"sv, "random numbers"sv},
-    std::pair{"sum"sv, "sums over arrays"sv},       std::pair{"shift"sv, "shifts over arrays"sv},
+
     std::pair{"besselj"sv, "Bessel functions"sv},   std::pair{"bessely"sv, "Bessel functions"sv},
     std::pair{"besseli"sv, "Bessel functions"sv},   std::pair{"lgamma"sv, "gamma functions"sv},
     std::pair{"hom_bcs"sv, "boundary conditions"sv}};
@@ -49,15 +49,11 @@ class Parser {
     return std::nullopt;
   }
 
-  void warn(Location location, std::string_view message) {
-    scanner_.model().warnings.push_back(scanner_.model().describe(location, message));
-  }
-
   void emit_arithmetic(const Instruction& instruction, Shape left, Shape right) {
     const bool is_logical = instruction.text == "&" || instruction.text == "|";
     if (!is_logical && (left == Shape::Comparison || right == Shape::Comparison)) {
-      warn(instruction.location,
-           "XPP compares before it does arithmetic, so a+b<c means a+(b<c); add parentheses");
+      scanner_.warn(instruction.location,
+                    "XPP compares before it does arithmetic, so a+b<c means a+(b<c); add parentheses");
     }
     formula_.push_back(instruction);
   }
@@ -80,15 +76,21 @@ class Parser {
   Shape signed_power() {
     const Location location = scanner_.location();
     if (++depth_ > deepest_nesting) {
-      scanner_.model().refuse(location, "the formula nests more than {} deep", deepest_nesting);
+      refuse_at(location, "the formula nests more than {} deep", deepest_nesting);
     }
     Shape shape = Shape::Plain;
     if (scanner_.accept("+")) {
       shape = signed_power();
     } else if (scanner_.accept("-")) {
-      emit_arithmetic({Kind::Operator, location, "unary -", 0, 1}, Shape::Plain, signed_power());
+      const bool is_from_subscript = scanner_.location().column == location.column;
+      const Shape negated = signed_power();
+      if (is_from_subscript && negated == Shape::Power)
+        scanner_.warn(location,
+                      "XPP pastes this in with its sign, so -1 squared is -1 here; add parentheses");
+      emit_arithmetic({Kind::Operator, location, "unary -", 0, 1}, Shape::Plain, negated);
     } else if (accept_not()) {
-      if (signed_power() != Shape::Plain) warn(location, "in XPP, not(a)<b means not(a<b); add parentheses");
+      if (signed_power() != Shape::Plain)
+        scanner_.warn(location, "in XPP, not(a)<b means not(a<b); add parentheses");
       formula_.push_back({Kind::Operator, location, "not", 0, 1});
     } else {
       shape = power();
@@ -108,8 +110,8 @@ class Parser {
     while (const std::optional<Instruction> instruction = accept_operator(power_operators)) {
       const bool is_power = instruction->text == "^" || instruction->text == "**";
       if (is_power && shape != Shape::Plain) {
-        warn(instruction->location,
-             "XPP works from the left, so a^b^c means (a^b)^c and a<b^c means (a<b)^c");
+        scanner_.warn(instruction->location,
+                      "XPP works from the left, so a^b^c means (a^b)^c and a<b^c means (a<b)^c");
       }
       if (scanner_.rest().starts_with('-') || scanner_.rest().starts_with('+')) {
         signed_power();
@@ -128,21 +130,43 @@ class Parser {
     scanner_.expect(")");
   }
 
+  void part_after(std::string_view keyword) {
+    Scanner before = scanner_;
+    if (lower_case(scanner_.accept_name().value_or("")) != keyword) before.unexpected(quote(keyword));
+    parenthesised();
+  }
+
   void conditional(Location location) {
     parenthesised();
-    for (const std::string_view keyword : {"then", "else"}) {
-      Scanner before = scanner_;
-      if (lower_case(scanner_.accept_name().value_or("")) != keyword) before.unexpected(quote(keyword));
-      parenthesised();
-    }
+    part_after("then");
+    part_after("else");
     formula_.push_back({Kind::Operator, location, "if", 0, 3});
+  }
+
+  void summation(Location location) {
+    sum();
+    scanner_.expect(",");
+    sum();
+    scanner_.expect(")");
+    const std::size_t position = formula_.size();
+    formula_.push_back({Kind::Sum, location, "sum", 0, 2});
+    part_after("of");
+    formula_[position].body_length = formula_.size() - position - 1;
+  }
+
+  void shift() {
+    const Location location = scanner_.location();
+    const std::string first = scanner_.expect_name("the name to count from");
+    scanner_.expect(",");
+    sum();
+    scanner_.expect(")");
+    formula_.push_back({Kind::Shift, location, first, 0, 1});
   }
 
   void refuse_if_unsupported(const std::string& name, Location location) {
     if (scanner_.rest().find_first_of(name == "int" ? "{[" : "(") != 0) return;
     for (const auto& [function, feature] : unsupported_functions) {
-      if (name == function)
-        scanner_.model().refuse(location, "'{}': {} are not supported", function, feature);
+      if (name == function) refuse_at(location, "'{}': {} are not supported", function, feature);
     }
   }
 
@@ -155,7 +179,11 @@ class Parser {
     const std::string name = scanner_.expect_name("a number, a name or '('");
     if (lower_case(name) == "if") return conditional(location);
     refuse_if_unsupported(lower_case(name), location);
+    if (lower_case(name) == "i" && scanner_.accept("'"))
+      return formula_.push_back({Kind::SumIndex, location});
     if (!scanner_.accept("(")) return formula_.push_back({Kind::Name, location, name});
+    if (lower_case(name) == "sum") return summation(location);
+    if (lower_case(name) == "shift") return shift();
     std::size_t arguments = 0;
     do {
       sum();

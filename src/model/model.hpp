@@ -1,26 +1,30 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
+#include <map>
+#include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
+#include "base/file.hpp"
+#include "model/source.hpp"
 
 // A model in XPP's .ode format. docs/models.md says which part of the format we read.
 namespace separatrix::model {
 
-/// Both count from 1.
-struct Location {
-  int line = 0;
-  int column = 0;
-};
-
 /// One step of a formula in postfix order.
 struct Instruction {
-  enum class Kind : std::uint8_t { Number, Name, Call, Operator };
+  enum class Kind : std::uint8_t {
+    Number,
+    Name,
+    Call,
+    Operator,
+    /// Takes its limits from the stack. Its body follows it.
+    Sum,
+    SumIndex,
+    /// The name that stands so many places after its text.
+    Shift,
+  };
 
   Kind kind;
   Location location;
@@ -29,6 +33,7 @@ struct Instruction {
   double number = 0;
   /// How many values it takes from the stack.
   std::size_t operands = 0;
+  std::size_t body_length = 0;
 };
 
 using Formula = std::vector<Instruction>;
@@ -44,7 +49,8 @@ struct Definition {
 };
 
 struct Event {
-  bool is_upward = true;
+  /// AtStart is XPP's `global 0 t`.
+  enum class When { Rise, Fall, AtStart } when = When::Rise;
   Definition condition = {};
   /// To states and parameters.
   std::vector<Definition> assignments = {};
@@ -53,11 +59,22 @@ struct Event {
 
 /// Evenly spaced points, which are joined, and continued at the ends, by lines.
 struct Table {
-  /// Which of the functions it is. That has the formula for the points, if they are not from a file.
-  std::size_t function = 0;
+  /// Its formula gives the points, if they are not from a file.
+  Definition definition;
   std::size_t points;
   double low, high;
   std::vector<double> values = {};
+};
+
+/// Written `special`: an array of weighted sums of the names from `first` on.
+struct Network {
+  enum class Kind { ZeroConvolution, EvenConvolution, PeriodicConvolution, Dense, Sparse } kind;
+  Definition definition;
+  std::size_t size = 0;
+  /// Of each sum.
+  std::size_t terms = 0;
+  /// The first two name tables.
+  Instruction weights = {}, positions = {}, first = {};
 };
 
 /// The numerical @ options, with XPP's defaults.
@@ -78,37 +95,54 @@ struct Options {
   std::string method_note;
 };
 
+enum class Role { State, Parameter, Number, Derived, Noise, Fixed, Function, Table, Network };
+
+struct Symbol {
+  Role role;
+  /// In the model's list for that role.
+  std::size_t position;
+  Location location;
+  /// Among the constants, if it is one.
+  std::size_t rank = 0;
+};
+
 struct Model {
-  std::string file;
+  /// The file itself, and then those that it names.
+  std::vector<std::shared_ptr<const Source>> sources;
   std::vector<Definition> states;
+  /// By state, for those whose initial value is a formula.
+  std::map<std::size_t, Definition> initial_formulas;
   std::vector<Definition> parameters;
   std::vector<Definition> numbers;
   /// Written `!name=...`: these depend on parameters alone.
   std::vector<Definition> derived;
+  /// Written `wiener name`.
+  std::vector<Definition> noises;
+  /// The names of the last four kinds, in file order and lower case, as `shift` counts them.
+  std::vector<std::string> constants;
   std::vector<Definition> fixed;
   std::vector<Definition> functions;
   std::vector<Definition> aux;
-  /// Written `wiener name`.
-  std::vector<Definition> noises;
   std::vector<Table> tables;
+  std::vector<Network> networks;
   std::vector<Event> events;
+  /// All names but those of the aux quantities, in lower case.
+  std::map<std::string, Symbol> symbols;
+  /// Whether its equations give the next state, and not a rate.
+  bool is_map = false;
   Options options;
   std::vector<std::string> warnings;
 
-  /// "file:line:column: message"
-  std::string describe(Location location, std::string_view message) const {
-    return fmt::format("{}:{}:{}: {}", file, location.line, location.column, message);
-  }
-
-  template <class... Args>
-  [[noreturn]] void refuse(Location location, fmt::format_string<Args...> message, Args&&... args) const {
-    throw InputError(describe(location, fmt::format(message, std::forward<Args>(args)...)));
-  }
+  const std::string& file() const { return sources[0]->name; }
+  /// In any letter case. Null if there is none.
+  const Symbol* find(std::string_view name) const;
+  /// The same for one that must be a state or a parameter. `asker` starts the error.
+  const Symbol& setting(std::string_view asker, std::string_view name) const;
 };
 
 /// Both throw InputError, with the place, for anything that is wrong or that we do not solve.
-Model read_model(const std::filesystem::path& file);
-Model parse_model(std::string_view text, std::string file);
+Model read(const std::filesystem::path& file, const FileReader& files = read_file);
+Model parse(Source source, const FileReader& files = read_file);
 
 /// The position of a name, in any letter case.
 std::optional<std::size_t> find_name(const std::vector<Definition>& definitions, std::string_view name);

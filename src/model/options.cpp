@@ -8,28 +8,32 @@
 namespace separatrix::model {
 namespace {
 
-// These set up XPP's windows, its AUTO interface, its storage and the inner workings of solvers that we lack.
+// These set up XPP's windows, its AUTO interface, its storage, the inner workings of its solvers, and the
+// details of what the next list turns on. A number may follow, for a further curve or slider.
 constexpr std::string_view ignored_options =
-    "autoeval autovar autoxmax autoxmin autoymax autoymin axes back backcolor bandlo bandup bell big bigfont "
-    "bound "
-    "bounds but colormap colorize colorlo colorhi colorvia delay dfdraw dfgrid ds dsmax dsmin dtmin dwcolor "
-    "epsl epss "
-    "epsu forecolor grads height jac_eps logfile lt maxstor mwcolor ncdraw newt_iter newt_tol nmax nmesh "
-    "normmax normmin "
-    "nplot npr ntst output parmax parmin phi plotfmt ps_color ps_font ps_fsize ps_lw quiet runnow small "
-    "smallfont "
-    "smc theta tutorial umc vmaxpts width xhi xlo xmax xmin xnc xp xplot yhi ylo ymax ymin ync yp yplot zmax "
-    "zmin zp "
-    "zplot";
+    "autoeval autovar autoxmax autoxmin autoymax autoymin axes back backcolor backimage bandlo bandup bell "
+    "big "
+    "bigfont bound bounds but colormap colorize colorlo colorhi colorvia delay dfdraw dfgrid ds dsmax dsmin "
+    "dtmin "
+    "dwcolor epsl epss epsu fold forecolor grads height jac_eps logfile lt maxstor maxstore mwcolor ncdraw "
+    "ncol "
+    "newt_iter newt_tol nmax nmesh normmax normmin nplot npr ntst output parmax parmin pec phi plotfmt "
+    "poipln poisgn "
+    "poistop poivar ps_color ps_font ps_fsize ps_lw quiet rangehigh rangelow rangeoldic rangeover rangereset "
+    "rangestep runnow s sec shi slo small smallfont smc spc theta tor_per tutorial uec umc upc vmaxpts width "
+    "xhi xlo "
+    "xmax xmin xnc xp xplot yhi ylo ymax ymin ync yp yplot zhi zlo zmax zmin zp zplot";
 
-// These would change the results.
-constexpr std::string_view unsupported_options =
-    "dll_fun dll_lib fold poimap poipln poisgn poistop poivar range rangehigh rangelow rangeoldic rangeover "
-    "rangereset "
-    "rangestep stoch tor_per";
+// These would change the results, unless they are 0.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> unsupported_options = {
+    {{"dll_fun", "shared libraries are not supported"},
+     {"dll_lib", "shared libraries are not supported"},
+     {"poimap", "XPP's Poincare maps are not supported; remove it, and use --section"},
+     {"range", "XPP's ranges are not supported; remove it, and use --sweep"},
+     {"stoch", "XPP's statistics are not supported; remove it, and use --sweep"}}};
 
 constexpr std::string_view numerical_options =
-    "atol atoler dt dtmax meth method njmp nout seed t0 tol toler total trans transient";
+    "atol atoler atolerance dt dtmax meth method njmp nout seed t0 tol toler tolerance total trans transient";
 
 bool is_among(std::string_view names, std::string_view name) {
   const std::vector<std::string_view> listed = split(names, ' ');
@@ -48,24 +52,22 @@ constexpr std::array methods = {XppMethod{'e', "euler", true},          XppMetho
                                 XppMethod{'b', "implicit-euler", true}, XppMethod{'m', "midpoint", false},
                                 XppMethod{'q', "cash-karp", false},     XppMethod{'8', "rkf78", false},
                                 XppMethod{'g', "rosenbrock", false},    XppMethod{'s', "rosenbrock", false},
-                                XppMethod{'c', "rosenbrock", false},    XppMethod{'2', "rosenbrock", false}};
+                                XppMethod{'c', "rosenbrock", false},    XppMethod{'2', "rosenbrock", false},
+                                XppMethod{'y', "sb3a", false},          XppMethod{'d', "discrete", true}};
 
 void set_method(Model& model, std::string_view typed, Location location) {
   const char letter = lower_case(typed)[0];
-  // Neither of these is an ODE, so no other method could stand in.
-  if (letter == 'd') model.refuse(location, "method {}: maps are not supported", quote(typed));
-  if (letter == 'v') model.refuse(location, "method {}: Volterra equations are not supported", quote(typed));
-  if (letter == 'y')
-    model.refuse(location, "method {}: second-order equations are not supported", quote(typed));
+  // No other method could stand in.
+  if (letter == 'v') refuse_at(location, "method {}: Volterra equations are not supported", quote(typed));
   Options& options = model.options;
   options.method.clear();
-  options.method_note = model.describe(
-      location, fmt::format("method {} is not supported; choose one with --method", quote(typed)));
+  options.method_note =
+      describe(location, fmt::format("method {} is not supported; choose one with --method", quote(typed)));
   for (const XppMethod& method : methods) {
     if (method.letter != letter) continue;
     options.method = method.ours;
     const std::string note = fmt::format("using {} in place of XPP's {}", method.ours, quote(typed));
-    options.method_note = method.is_the_same ? "" : model.describe(location, note);
+    options.method_note = method.is_the_same ? "" : describe(location, note);
   }
 }
 
@@ -73,7 +75,7 @@ void set_number(Model& model, const std::string& name, std::string_view typed, L
   const std::optional<double> parsed = parse_number(typed);
   const auto checked = [&](const char* wanted, auto is_good) {
     if (!parsed || !is_good(*parsed))
-      model.refuse(location, "{} is {}; it must be {}", name, quote(typed), wanted);
+      refuse_at(location, "{} is {}; it must be {}", name, quote(typed), wanted);
     return *parsed;
   };
   const auto any = [&] { return checked("a number", [](double) { return true; }); };
@@ -98,15 +100,9 @@ void set_number(Model& model, const std::string& name, std::string_view typed, L
   }
 }
 
-// xp2, yp3 and so on choose what further curves show.
-bool names_a_curve(const std::string& name) {
-  return name.size() == 3 && is_among("xp yp zp", name.substr(0, 2)) && parse_count(name.substr(2));
-}
-
 }  // namespace
 
-void parse_options(Scanner& scanner) {
-  Model& model = scanner.model();
+void parse_options(Scanner& scanner, Model& model) {
   while (!scanner.at_end()) {
     if (scanner.accept(",")) continue;
     const Location name_location = scanner.location();
@@ -120,12 +116,14 @@ void parse_options(Scanner& scanner) {
       set_method(model, value, location);
     } else if (is_among(numerical_options, name)) {
       set_number(model, name, value, location);
-    } else if (is_among(unsupported_options, name)) {
-      model.refuse(name_location, "the option {} is not supported", quote(name));
-    } else if (!is_among(ignored_options, name) && !names_a_curve(name)) {
+    } else if (const auto* lacking =
+                   std::ranges::find(unsupported_options, name, [](const auto& row) { return row.first; });
+               lacking != unsupported_options.end()) {
+      if (value != "0") refuse_at(name_location, "{}: {}", quote(name), lacking->second);
+    } else if (!is_among(ignored_options, name.substr(0, name.find_last_not_of("0123456789") + 1))) {
       const std::vector<std::string_view> known = split(numerical_options, ' ');
-      model.refuse(name_location, "unknown option {}{}", quote(name),
-                   suggest(name, {known.begin(), known.end()}));
+      refuse_at(name_location, "unknown option {}{}", quote(name),
+                suggest(name, {known.begin(), known.end()}));
     }
   }
 }

@@ -17,32 +17,14 @@ std::size_t skip_digits(std::string_view text, std::size_t from) {
 
 }  // namespace
 
-std::vector<Line> split_lines(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  std::vector<Line> lines;
-  bool continues = false;
-  int number = 0;
-  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-  for (std::string_view physical : split(text, line_end)) {
-    ++number;
-    physical = physical.substr(0, physical.find_last_not_of(" \t\r") + 1);
-    if (physical.empty() && !continues) continue;
-    Line& line = continues ? lines.back() : lines.emplace_back();
-    continues = physical.ends_with('\\') && physical.find('#') == std::string_view::npos;
-    if (continues) physical.remove_suffix(1);
-    line.locations.resize(line.text.size());
-    line.text += physical;
-    for (int column = 1; line.locations.size() <= line.text.size(); ++column)
-      line.locations.push_back({number, column});
-  }
-  return lines;
-}
-
 std::string_view Scanner::rest() {
   position_ = std::min(line_.text.find_first_not_of(" \t", position_), line_.text.size());
-  const std::string_view unread = std::string_view(line_.text).substr(position_);
-  return unread.starts_with('#') ? std::string_view() : unread;
+  return std::string_view(line_.text).substr(position_);
+}
+
+bool Scanner::follows_a_blank() {
+  rest();
+  return position_ > 0 && (line_.text[position_ - 1] == ' ' || line_.text[position_ - 1] == '\t');
 }
 
 Location Scanner::location() {
@@ -78,7 +60,7 @@ std::optional<std::string> Scanner::accept_name(std::string_view also) {
       static_cast<std::size_t>(std::find_if_not(text.begin(), text.end(), belongs) - text.begin());
   constexpr std::size_t longest = 255;
   if (length > longest)
-    model_.refuse(location(), "the name {} has more than {} characters", quote(text), longest);
+    refuse_at(location(), "the name {} has more than {} characters", quote(text), longest);
   return std::string(take(length));
 }
 
@@ -97,19 +79,27 @@ std::optional<double> Scanner::accept_number() {
     if (skip_digits(text, digits) > digits) end = skip_digits(text, digits);
   }
   const std::optional<double> value = parse_number(text.substr(0, end));
-  if (!value)
-    model_.refuse(location(), "{} is not a number that a double can hold", quote(text.substr(0, end)));
+  if (!value) refuse_at(location(), "{} is not a number that a double can hold", quote(text.substr(0, end)));
   take(end);
   return value;
 }
 
-std::string_view Scanner::word() { return take(rest().find_first_of(" \t,#")); }
+std::string_view Scanner::word(std::string_view also) {
+  return take(rest().find_first_of(std::string(" \t,").append(also)));
+}
+
+void Scanner::warn(Location location, std::string_view message) {
+  constexpr std::size_t most_warnings = 10;
+  if (warnings_.size() == most_warnings) warnings_.emplace_back("there may be more warnings");
+  const std::string place = fmt::format("{}:{}:{}:", location.source->name, location.line, location.column);
+  const auto is_here = [&](const std::string& warning) { return warning.starts_with(place); };
+  if (warnings_.size() < most_warnings && std::ranges::none_of(warnings_, is_here))
+    warnings_.push_back(describe(location, message));
+}
 
 void Scanner::unexpected(std::string_view wanted) {
-  if (rest().starts_with('['))
-    model_.refuse(location(), "arrays, such as x[1..n] or x[j], are not supported");
-  model_.refuse(location(), "expected {}, but found {}", wanted,
-                at_end() ? "the end of the line" : quote(rest()));
+  refuse_at(location(), "expected {}, but found {}", wanted,
+            at_end() ? "the end of the line" : quote(rest()));
 }
 
 }  // namespace separatrix::model

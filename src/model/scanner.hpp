@@ -5,29 +5,21 @@
 #include <string_view>
 #include <vector>
 
+#include "model/lines.hpp"
 #include "model/model.hpp"
 
 namespace separatrix::model {
 
-/// One statement, with its continuation lines joined.
-struct Line {
-  std::string text;
-  /// Where each character stood, and last where the line ends.
-  std::vector<Location> locations;
-};
-
-std::vector<Line> split_lines(std::string_view text);
-
-/// Reads a line from left to right, skipping blanks. A `#` ends it.
+/// Reads a line from left to right, skipping blanks.
 class Scanner {
  public:
-  Scanner(const Line& line, Model& model) : line_(line), model_(model) {}
+  Scanner(const Line& line, std::vector<std::string>& warnings) : line_(line), warnings_(warnings) {}
 
-  Model& model() const { return model_; }
   Location location();
   /// What has not been read.
   std::string_view rest();
   bool at_end() { return rest().empty(); }
+  bool follows_a_blank();
 
   /// Reads `symbol` if it comes next.
   bool accept(std::string_view symbol);
@@ -41,8 +33,11 @@ class Scanner {
   /// Without a sign.
   std::optional<double> accept_number();
 
-  /// Everything up to the next blank or comma.
-  std::string_view word();
+  /// Everything up to the next blank, comma or any of `also`.
+  std::string_view word(std::string_view also = "");
+
+  /// Only the first few are kept, and one for each place.
+  void warn(Location location, std::string_view message);
 
   [[noreturn]] void unexpected(std::string_view wanted);
 
@@ -50,7 +45,7 @@ class Scanner {
   std::string_view take(std::size_t length);
 
   const Line& line_;
-  Model& model_;
+  std::vector<std::string>& warnings_;
   std::size_t position_ = 0;
 };
 

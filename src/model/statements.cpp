@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/file.hpp"
 #include "base/text.hpp"
 #include "model/formula.hpp"
 
@@ -13,105 +12,146 @@ constexpr double most_table_points = 1e7;
 
 double read_number(Scanner& scanner, std::string_view what) {
   const Location location = scanner.location();
-  const std::string_view typed = scanner.word();
+  const std::string_view typed = scanner.word("{");
   if (const std::optional<double> value = parse_number(typed)) return *value;
-  scanner.model().refuse(location, "expected {}, but found {}", what,
-                         typed.empty() ? "nothing" : quote(typed));
+  refuse_at(location, "expected {}, but found {}", what, typed.empty() ? "nothing" : quote(typed));
 }
 
-Table checked_table(const Model& model, Location location, double points, double low, double high) {
+Table checked_table(Definition definition, Location location, double points, double low, double high) {
   if (points < 2 || points > most_table_points || points != std::floor(points))
-    model.refuse(location, "the table has {} points; it may have a whole number from 2 to {}", points,
-                 most_table_points);
+    refuse_at(location, "the table has {} points; it may have a whole number from 2 to {}", points,
+              most_table_points);
   if (!(low < high && std::isfinite(high - low)))
-    model.refuse(location, "the table runs from {} to {}; it must rise", low, high);
-  return {.points = static_cast<std::size_t>(points), .low = low, .high = high};
+    refuse_at(location, "the table runs from {} to {}; it must rise", low, high);
+  return {std::move(definition), static_cast<std::size_t>(points), low, high};
 }
 
-Table read_table_file(const Model& model, Location location, const std::filesystem::path& file) {
-  constexpr std::size_t largest_file = 256 << 20;
-  std::string text;
-  try {
-    text = read_file(file, largest_file);
-  } catch (const Error& problem) {
-    model.refuse(location, "{}", problem.what());
-  }
+Table read_table_file(Definition definition, Location location, const Source& file) {
   std::vector<double> numbers;
-  std::string_view rest = text;
-  if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-  const char line_end = rest.find('\n') == std::string_view::npos ? '\r' : '\n';
-  for (int line = 1; const std::string_view typed : split(rest, line_end)) {
+  for (int line = 1; const std::string_view typed : lines_of(file.text)) {
     const std::string_view cell = trim(typed.substr(0, typed.find('#')));
     const bool is_quoted = cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"');
     const std::optional<double> value = parse_number(is_quoted ? cell.substr(1, cell.size() - 2) : cell);
     if (!cell.empty() && !value)
-      model.refuse(location, "{}:{}: expected one number, but found {}", file.string(), line, quote(cell));
+      refuse_at(location, "{}:{}: expected one number, but found {}", file.name, line, quote(cell));
     if (value) numbers.push_back(*value);
     ++line;
   }
   if (numbers.size() < 3 || numbers[0] != static_cast<double>(numbers.size() - 3))
-    model.refuse(
-        location,
-        "{} has {} numbers; it needs a count, the first and last arguments, and then that many values",
-        file.string(), numbers.size());
-  Table table = checked_table(model, location, numbers[0], numbers[1], numbers[2]);
+    refuse_at(location,
+              "{} has {} numbers; it needs a count, the first and last arguments, and then that many values",
+              file.name, numbers.size());
+  Table table = checked_table(std::move(definition), location, numbers[0], numbers[1], numbers[2]);
   table.values.assign(numbers.begin() + 3, numbers.end());
   return table;
+}
+
+void read_assignment(Scanner& scanner, Event& event) {
+  const Location place = scanner.location();
+  Definition assignment = {scanner.expect_name("a state, a parameter or '}'"), place};
+  scanner.expect("=");
+  assignment.formula = parse_leading_formula(scanner);
+  if (!scanner.rest().starts_with('}')) scanner.expect(";");
+  const std::string name = lower_case(assignment.name);
+  if (name == "out_put" || name == "no_interp")
+    refuse_at(place, "{}: events that steer XPP's output are not supported; see --section", quote(name));
+  if (name != "arret") return event.assignments.push_back(std::move(assignment));
+  if (assignment.formula.size() != 1 || assignment.formula[0].kind != Instruction::Kind::Number)
+    refuse_at(place, "arret must be a plain number: 1 to stop");
+  event.stops = assignment.formula[0].number > 0;
+}
+
+std::size_t read_size(Scanner& scanner, double least) {
+  constexpr double most = 1e6;
+  const Location location = scanner.location();
+  const double size = scanner.accept_number().value_or(-1);
+  if (size < least || size > most || size != std::floor(size))
+    refuse_at(location, "expected a whole number from {} to {}", least, most);
+  scanner.expect(",");
+  return static_cast<std::size_t>(size);
+}
+
+Instruction read_reference(Scanner& scanner, std::string_view what, std::string_view after) {
+  const Location location = scanner.location();
+  Instruction reference = {Instruction::Kind::Name, location, scanner.expect_name(what)};
+  scanner.expect(after);
+  return reference;
+}
+
+Network::Kind read_edge(Scanner& scanner) {
+  using enum Network::Kind;
+  const Location location = scanner.location();
+  const std::string edge = lower_case(scanner.word());
+  if (edge.find_first_of("ep0z") != 0) refuse_at(location, "expected even, periodic or 0");
+  scanner.expect(",");
+  return edge[0] == 'e' ? EvenConvolution : edge[0] == 'p' ? PeriodicConvolution : ZeroConvolution;
 }
 
 }  // namespace
 
 Event parse_event(Scanner& scanner) {
-  Event event;
+  using enum Event::When;
   const Location location = scanner.location();
   const double sign = read_number(scanner, "1 or -1");
-  if (sign == 0)
-    scanner.model().refuse(location, "'global 0': events at an exact zero are not supported; use 1 or -1");
-  if (std::abs(sign) != 1)
-    scanner.model().refuse(location, "the event's direction is {}; it must be 1 or -1", sign);
-  event.is_upward = sign > 0;
-  event.condition.location = scanner.location();
+  if (sign != 0 && std::abs(sign) != 1)
+    refuse_at(location, "the event's direction is {}; it must be 1 or -1", sign);
+  Event event = {sign == 0 ? AtStart : sign > 0 ? Rise : Fall, {"", scanner.location()}};
   const bool has_braces = scanner.accept("{");
-  event.condition.formula = parse_leading_formula(scanner);
+  const Formula& condition = event.condition.formula = parse_leading_formula(scanner);
   if (has_braces) scanner.expect("}");
   scanner.expect("{");
   while (!scanner.accept("}")) {
-    if (scanner.accept(";")) continue;
-    const Location place = scanner.location();
-    Definition assignment = {scanner.expect_name("a state, a parameter or '}'"), place};
-    scanner.expect("=");
-    assignment.formula = parse_leading_formula(scanner);
-    if (!scanner.rest().starts_with('}')) scanner.expect(";");
-    if (lower_case(assignment.name) != "arret") {
-      event.assignments.push_back(std::move(assignment));
-    } else if (assignment.formula.size() == 1 && assignment.formula[0].kind == Instruction::Kind::Number) {
-      event.stops = assignment.formula[0].number > 0;
-    } else {
-      scanner.model().refuse(place, "arret must be a plain number: 1 to stop");
-    }
+    if (!scanner.accept(";")) read_assignment(scanner, event);
   }
   scanner.expect_end();
+  if (sign == 0 && (condition.size() != 1 || lower_case(condition[0].text) != "t" || event.stops))
+    refuse_at(location,
+              "'global 0': events at an exact zero are not supported, but for 'global 0 t'; use 1 or -1");
   return event;
 }
 
-std::pair<Definition, Table> parse_table(Scanner& scanner) {
-  const Model& model = scanner.model();
+Table parse_table(Scanner& scanner, const OpenFile& open) {
   const Location location = scanner.location();
   Definition definition = {
       .name = scanner.expect_name("the table's name"), .location = location, .arguments = {"t"}};
   const Location place = scanner.location();
-  if (scanner.rest().starts_with('@')) model.refuse(place, "'@': tables of two arguments are not supported");
+  if (scanner.rest().starts_with('@')) refuse_at(place, "'@': tables of two arguments are not supported");
   if (scanner.at_end()) scanner.unexpected("'%' or a file's name");
-  if (!scanner.accept("%")) {
-    const std::filesystem::path file = std::filesystem::path(model.file).parent_path() / scanner.word();
-    scanner.expect_end();
-    return {definition, read_table_file(model, place, file)};
-  }
+  constexpr std::size_t largest_file = 256 << 20;
+  if (!scanner.accept("%")) return read_table_file(std::move(definition), place, open(scanner, largest_file));
   const double points = read_number(scanner, "a count of points");
   const double low = read_number(scanner, "the first argument");
   const double high = read_number(scanner, "the last argument");
   definition.formula = parse_formula(scanner);
-  return {definition, checked_table(model, place, points, low, high)};
+  return checked_table(std::move(definition), place, points, low, high);
+}
+
+Network parse_network(Scanner& scanner) {
+  const Location location = scanner.location();
+  Network network = {Network::Kind::Dense, {scanner.expect_name("a name"), location}};
+  scanner.expect("=");
+  const Instruction kind = read_reference(scanner, "conv, mmult or sparse", "(");
+  const std::string name = lower_case(kind.text);
+  if (name == "conv") {
+    network.kind = read_edge(scanner);
+    network.size = read_size(scanner, 1);
+    network.terms = 2 * read_size(scanner, 0) + 1;
+  } else if (name == "mmult") {
+    network.terms = read_size(scanner, 1);
+    network.size = read_size(scanner, 1);
+  } else if (name == "sparse") {
+    network.kind = Network::Kind::Sparse;
+    network.size = read_size(scanner, 1);
+    network.terms = read_size(scanner, 1);
+  } else {
+    refuse_at(kind.location, "{}: networks other than conv, mmult and sparse are not supported",
+              quote(kind.text));
+  }
+  network.weights = read_reference(scanner, "a table of weights", ",");
+  if (name == "sparse") network.positions = read_reference(scanner, "a table of positions", ",");
+  network.first = read_reference(scanner, "the first name of an array", ")");
+  scanner.expect_end();
+  return network;
 }
 
 }  // namespace separatrix::model

@@ -8,7 +8,13 @@ namespace separatrix::model {
 /// `global 1 v-1 {v=0; w=w+1}`
 Event parse_event(Scanner& scanner);
 
-/// `table f % 11 0 1 t^2` or `table f file.tab`. The definition has the formula, if there is one.
-std::pair<Definition, Table> parse_table(Scanner& scanner);
+/// Reads the file whose name comes next.
+using OpenFile = std::function<const Source&(Scanner&, std::size_t limit)>;
+
+/// `table f % 11 0 1 t^2` or `table f file.tab`
+Table parse_table(Scanner& scanner, const OpenFile& open);
+
+/// `special k=conv(even,100,5,w,u0)`
+Network parse_network(Scanner& scanner);
 
 }  // namespace separatrix::model

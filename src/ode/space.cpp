@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/notation.hpp"
+#include "plan/word.hpp"
 
 namespace separatrix::ode {
 namespace {
@@ -63,8 +64,7 @@ Vector Space::constants(const std::vector<double>& numbers) {
   std::vector<ir::Bits> words;
   for (const double number : numbers) words.push_back(encode(type_, number));
   const auto word_at = tabulate(words);
-  return generate(numbers.size(),
-                  [&](Value i) { return bitcast(cast(word_at(i), unsigned_like(type_)), type_); });
+  return generate(numbers.size(), [&](Value i) { return plan::from_word(word_at(i), type_); });
 }
 
 Vector Space::stored(const Vector& vector) {

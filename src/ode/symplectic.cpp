@@ -33,23 +33,33 @@ Vector fixed_step(const Tableau& tableau, const Derivative& derivative, const Ve
   return RungeKuttaStep(tableau, derivative, x, derivative(x, time_at(0)), h, time_at).end;
 }
 
-void require_separable(const ir::Graph& function, std::size_t states, std::string_view method) {
+std::vector<bool> find_positions(const ir::Graph& function, std::size_t states, std::string_view method) {
   if (states % 2 != 0)
     refuse("{} needs positions and then as many momenta, and the system has {} states", method, states);
-  const std::size_t half = states / 2;
-  for (std::size_t state = 0; state < states; ++state) {
-    const std::vector<bool> reads = inputs_read(function, std::span(function.outputs).subspan(state, 1));
-    const std::size_t first = state < half ? 0 : half;
-    for (std::size_t other = first; other < first + half; ++other) {
-      if (reads[other])
-        refuse(
-            "{} needs a separable system, with the positions first, but the rate of state {} depends on "
-            "state {}",
-            method, state, other);
+  const auto fault_of = [&](const std::vector<bool>& is_position) {
+    for (std::size_t state = 0; state < states; ++state) {
+      const std::vector<bool> reads = inputs_read(function, std::span(function.outputs).subspan(state, 1));
+      for (std::size_t other = 0; other < states; ++other) {
+        if (reads[other] && is_position[other] == is_position[state])
+          return fmt::format(
+              "needs a separable system, with the positions first, but the rate of state {} depends on state "
+              "{}",
+              state, other);
+      }
+      if (reads[states] && is_position[state])
+        return fmt::format("lets only the forces depend on time, but the rate of state {} does", state);
     }
-    if (reads[states] && state < half)
-      refuse("{} lets only the forces depend on time, but the rate of state {} does", method, state);
+    return std::string();
+  };
+  std::vector<bool> first_half;
+  std::vector<bool> in_turn;
+  for (std::size_t state = 0; state < states; ++state) {
+    first_half.push_back(state < states / 2);
+    in_turn.push_back(state % 2 == 0);
   }
+  const std::string fault = fault_of(first_half);
+  if (!fault.empty() && !fault_of(in_turn).empty()) refuse("{} {}", method, fault);
+  return fault.empty() ? first_half : in_turn;
 }
 
 }  // namespace separatrix::ode

@@ -12,8 +12,8 @@ Vector symplectic_step(const Tableau& tableau, const Derivative& derivative, Vec
 Vector fixed_step(const Tableau& tableau, const Derivative& derivative, const Vector& x, Value h,
                   const TimeAt& time_at, const Vector& is_position);
 
-/// Throws unless each half's rates depend only on the other half. The function's first inputs are the states
-/// and the time, and its first outputs their rates.
-void require_separable(const ir::Graph& function, std::size_t states, std::string_view method);
+/// Which states are the positions: the first half, or else every other one. Throws unless that separates the
+/// system, whose inputs are the states and then the time.
+std::vector<bool> find_positions(const ir::Graph& function, std::size_t states, std::string_view method);
 
 }  // namespace separatrix::ode

@@ -208,6 +208,7 @@ std::span<const Tableau> tableaus() {
       {.name = "rkc", .order = 2, .family = Family::Chebyshev, .error_order = 3},
       {.name = "euler-maruyama", .order = 1, .family = Family::EulerMaruyama},
       {.name = "sriw1", .order = 2, .family = Family::StochasticRungeKutta},
+      {.name = "discrete", .order = 0, .family = Family::Map},
       {.name = "symplectic-euler", .order = 1, .family = Family::Symplectic, .drifts = {1}, .kicks = {1}},
       {.name = "verlet", .order = 2, .family = Family::Symplectic, .drifts = {0, 1}, .kicks = {0.5, 0.5}},
       mclachlan_1995(),

@@ -21,6 +21,7 @@ enum class Family {
   Chebyshev,
   EulerMaruyama,
   StochasticRungeKutta,
+  Map,
 };
 
 inline constexpr int highest_adams_order = 8;

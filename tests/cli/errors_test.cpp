@@ -32,7 +32,7 @@ TEST_F(Errors, BadFlagsExitTwoAndLeaveTheOutputAlone) {
       {{"--sweep", "r=1:2:0"}, "'0' is not a whole number from 1"},
       {{"--sweep", "r=0:2:5:log"}, "cross zero"},
       {{"--sweep", "r=1:2:3", "--sweep", "R=1:2:3"}, "already set or swept"},
-      {{"--sweep", "r=1:2:1e6", "--sweep", "b=1:2:1e9"}, "of memory"},
+      {{"--sweep", "r=1:2:1e6", "--sweep", "b=1:2:1e9"}, "the limit is"},
       {{"--method", "rk5"}, "unknown method 'rk5'"},
       {{"--dt", "0"}, "--dt is 0"},
       {{"--dt", "1e-300"}, "rows of results"},
@@ -65,14 +65,14 @@ TEST_F(Errors, BadOutputsAreRefusedBeforeSolving) {
   const Scratch models;
   const std::string model = models.write("m.ode", "x'=1");
   expect_nothing_lost(separatrix({"run", model, "--out", results.path("absent/r.csv")}), 2, "cannot write");
-  expect_nothing_lost(separatrix({"run", model, "--out", results.path("r.h5")}), 2, "CSV, not .h5");
+  expect_nothing_lost(separatrix({"run", model, "--out", results.path("r.xlsx")}), 2, "not .xlsx");
   expect_nothing_lost(separatrix({"run", model, "--out", model}), 2, "the model itself");
 }
 
 TEST_F(Errors, AFailedWriteExitsOneAndLeavesTheOutputAlone) {
   // A limit on file size makes writes fail as a full disk does.
-  const Outcome outcome = run({"/bin/sh", "-c", "trap '' XFSZ; ulimit -f 8; exec \"$@\"", "sh", PROGRAM,
-                               "run", lorenz_model, "--device", "reference", "--out", out});
+  const Outcome outcome = run({"/bin/sh", "-c", "ulimit -f 8; exec \"$@\"", "sh", PROGRAM, "run",
+                               lorenz_model, "--device", "reference", "--out", out});
   expect_nothing_lost(outcome, 1, "cannot write");
 }
 

@@ -3,7 +3,6 @@
 #include <clocale>
 #include <locale>
 
-#include "io/csv.hpp"
 #include "model/model.hpp"
 #include "ode/ensemble/drivers.hpp"
 #include "plan/lower.hpp"
@@ -65,10 +64,7 @@ TEST_P(GeneratedSource, IgnoresALocaleWithADecimalComma) {
   ASSERT_STREQ(std::localeconv()->decimal_point, ",");
   EXPECT_TRUE(source() == before);
   EXPECT_EQ(only<double>(literal<double>(0.5) * array({3.0})), 1.5);
-  EXPECT_EQ(model::parse_model("x'=a\npar a=0.25", "m.ode").parameters[0].value, 0.25);
-  std::string cell(io::longest_cell, ' ');
-  io::print_number(0.5, cell.data());
-  EXPECT_EQ(trim(cell), "0.5");
+  EXPECT_EQ(model::parse({"m.ode", "x'=a\npar a=0.25"}).parameters[0].value, 0.25);
   std::setlocale(LC_ALL, "C");
   unsetenv("LOCPATH");
 }

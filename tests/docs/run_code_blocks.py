@@ -12,6 +12,8 @@ from pathlib import Path
 
 source, build, *compilers = sys.argv[1:]
 pages = [Path(source, "README.md"), *sorted(Path(source, "docs").glob("*.md"))]
+features = os.environ["SEPARATRIX_FEATURES"]
+OPTIONAL = {".png": "CAIRO", ".h5": "HDF5"}
 ran = 0
 
 with tempfile.TemporaryDirectory() as scratch:
@@ -32,6 +34,9 @@ with tempfile.TemporaryDirectory() as scratch:
     for page in pages:
         for language, code in re.findall(r"^```(cpp|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
             print(f"{page.name}: {code.splitlines()[0]}", flush=True)
+            if any(f"HAVE_{name}" not in features for end, name in OPTIONAL.items() if end in code):
+                print("skipped: the program was built without a library that it needs")
+                continue
             ran += 1
             if language == "sh":
                 # This test is itself run by make.

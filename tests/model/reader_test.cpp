@@ -1,23 +1,24 @@
+#include <separatrix/model.hpp>
 #include "model/equations.hpp"
 #include "support/devices.hpp"
 
 namespace separatrix::test {
 namespace {
 
-using model::Model;
 using testing::HasSubstr;
 
-Model parse(const std::string& text) { return model::parse_model(text, "m.ode"); }
+model::Model parse(const std::string& text) { return model::parse({"m.ode", text}); }
 
 // The first derivative, with every state at 3 and t at 0.5.
-double first_rate(const Model& model) {
+double first_rate(const model::Model& model) {
   const Array<double> three(Device("reference"), {3});
   std::vector<detail::Term> parameters;
   for (const model::Definition& parameter : model.parameters)
     parameters.push_back(Expr<double>(parameter.value).term());
   const std::vector<detail::Term> states(model.states.size(), Expr<double>(three).term());
-  const Expr<double> rate(
-      model::Recorder(model, states, Expr<double>(0.5).term(), parameters).derivatives()[0]);
+  const Expr<double> rate(model::Recorder(model, detail::ElementType::Double, parameters)
+                              .move_to(states, Expr<double>(0.5).term())
+                              .derivatives()[0]);
   return only<double>(rate + (three - 3));
 }
 
@@ -66,7 +67,7 @@ TEST(XppArithmetic, WarnsWhereAReaderWouldExpectOtherwise) {
 }
 
 TEST(XppReader, ReadsEveryPlainStatement) {
-  const Model model = parse(
+  const model::Model model = parse(
       "\xEF\xBB\xBF# caf\xE9\r\n\r\n\" a note\r\ndV/dT = F(v, A) + \\\r\n  k*T + d  # "
       "why\r\nw'=0\r\nf(a,b)=a*b+N\r\n"
       "k=2*v\r\n!d=a+b\r\nparam a=2 b = 1e1, c\r\nnum n=100\r\ni v=-1\r\nW(0)=4\r\naux P.E.=k\r\n"
@@ -97,14 +98,26 @@ TEST(XppReader, NamesTheCauseAndThePlace) {
       {"par a=1/2", "2:7: a is '1/2'; it must be a plain number"},
       {"init y=1", "2:6: 'y' has an initial value but no equation"},
       {"a=b\nb=1", "2:3: 'b' is used before its definition, on line 3"},
-      {"!a=x", "a derived parameter cannot depend on 'x'"},
+      {"!a=x", "an initial value cannot depend on 'x'"},
       {"aux e=x\ny'=e", "'e' is an aux quantity"},
-      {"f(a)=g(a)\ng(a)=f(a)", "calls itself"},
+      {"f(a)=g(a)\ng(a)=f(a)\ny'=f(x)", "calls itself"},
       {"f(a)=a+oops", "2:8: unknown name 'oops'"},
       {"y''=1", "second derivative"},
       {"@ totals=5", "2:3: unknown option 'totals'; did you mean 'total'?"},
       {"@ dt=0", "2:6: dt is '0'"},
       {"@ nout=1.5", "nout is '1.5'"},
+      {"y[1..n]'=1", "2:2: the range is '1..n'"},
+      {"y[0..2]'=y[j-1]", "2:11: the subscript comes to -1"},
+      {"y[0..2]'=[2*j]", "the subscript is '2*j'"},
+      {"y'=x[j]", "[j] has a meaning only after a range"},
+      {"%[1..2]\ny[j]'=1", "2:2: this block never ends"},
+      {"y[1..2]'=y[j+1]", "2:10: unknown name 'y3'"},
+      {"y'=shift(x,2)", "2:10: this shift from 'x' goes past"},
+      {"y'=sum(0,x)of(1)", "2:4: the limits of a sum"},
+      {"y'=i'", "only in sum"},
+      {"table w % 3 0 1 t\nspecial k=conv(0,1,2,w,x)\ny'=k(0)",
+       "3:22: 'w' has 3 points, and the network needs 5"},
+      {"#include absent.inc", "2:10: cannot read absent.inc"},
       {"parr a=1", "unknown statement 'parr'; did you mean 'par'?"}};
   for (const auto& [text, message] : cases) {
     EXPECT_THAT([&text = text] { parse("x'=1\n" + text); }, is_refused(message)) << text;
@@ -113,22 +126,19 @@ TEST(XppReader, NamesTheCauseAndThePlace) {
 }
 
 TEST(XppReader, RefusesWhatItDoesNotSolveByNameAndLine) {
-  const std::vector<std::pair<std::string, std::string>> cases = {{"global 0 t {x=0}", "'global 0'"},
-                                                                  {"table f @ f.tab", "two arguments"},
-                                                                  {"markov z 2", "'markov'"},
-                                                                  {"b x-x'", "boundary"},
-                                                                  {"set a {x=1}", "'set'"},
-                                                                  {"special k=conv(0)", "'special'"},
-                                                                  {"0=x", "algebraic"},
-                                                                  {"y(t+1)=y", "maps"},
-                                                                  {"y[1..4]'=1", "arrays"},
-                                                                  {"%[1..4]", "array blocks"},
-                                                                  {"y'=delay(x,1)", "'delay'"},
-                                                                  {"y(t)=int{x#x}", "Volterra"},
-                                                                  {"y'=ran(1)", "'ran'"},
-                                                                  {"#include other.ode", "'#include'"},
-                                                                  {"@ meth=discrete", "maps"},
-                                                                  {"@ poimap=section", "'poimap'"}};
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"global 0 x {x=0}", "'global 0'"},
+      {"table f @ f.tab", "two arguments"},
+      {"markov z 2", "'markov'"},
+      {"special k=gill(0)", "'gill'"},
+      {"0=x", "algebraic"},
+      {"y'=delay(x,1)", "'delay'"},
+      {"y(t)=int[.5]{x#x}", "Volterra"},
+      {"aux a=y\ny(t)=x", "Volterra"},
+      {"y'=ran(1)", "'ran'"},
+      {"export {x} {x}", "shared libraries"},
+      {"y'=sum(0,1)of(sum(0,1)of(1))", "sums within"},
+      {"@ poimap=section", "'poimap'"}};
   for (const auto& [text, name] : cases) {
     const auto message = testing::AllOf(HasSubstr("m.ode:2:"), HasSubstr(name), HasSubstr("not supported"));
     EXPECT_THAT([&text = text] { parse("x'=1\n" + text); }, testing::ThrowsMessage<InputError>(message))
@@ -142,6 +152,41 @@ TEST(XppReader, RefusesPastItsLimits) {
   std::string doubling = "x'=f40(x)\nf0(a)=a\n";
   for (int i = 1; i <= 40; ++i) doubling += fmt::format("f{0}(a)=f{1}(f{1}(a))\n", i, i - 1);
   EXPECT_THAT([&] { parse(doubling); }, is_refused("more than 1000000 terms"));
+  EXPECT_THAT([] { parse("x'=sum(0,1e8)of(1)"); }, is_refused("more than 1000000 terms"));
+  EXPECT_THAT([] { parse("x[0..999999]'=1"); }, is_refused("more than 10000 states"));
+  EXPECT_THAT([] { parse("b x[0..999999]" + std::string(10'000, 'x')); }, is_refused("longer than 8.0 MiB"));
+  const auto itself = [](const std::filesystem::path&, std::size_t) { return "#include m.ode"; };
+  EXPECT_THAT([&] { model::read("m.ode", itself); }, is_refused("include itself"));
+}
+
+TEST(XppReader, ShowsTheLineOverACaret) {
+  EXPECT_THAT([] { parse("x'=\t1+oops # \x1b[2J"); }, is_refused("'oops'\n  x'= 1+oops # ?[2J\n        ^"));
+}
+
+TEST(ModelProblem, SolvesASweepFromCpp) {
+  const Device device("reference");
+  const Model model = parse_model("x'=-k*x\ninit x=1\npar k=1\naux rate=k*x\n@ total=2,meth=5dp,tol=1e-10");
+  EXPECT_THAT(model.parameters(), testing::ElementsAre("k"));
+  const Parameter<> start(3);
+  ModelProblem<> problem(model, device, {{"K", linspace(device, 1, 2, 2)}, {"x", start}});
+  problem.options.save_at = {0, 1};
+  problem.options.observe = {observe::max(problem.quantity("rate+1"))};
+  problem.options.sensitivities = {start};
+  const auto result = solve_ensemble(problem.system, problem.initial, problem.options);
+  const auto near = [](const std::vector<double>& values) {
+    return testing::Pointwise(testing::DoubleNear(1e-8), values);
+  };
+  EXPECT_THAT(problem.at_end("rate", result).to_vector(), near({3 * std::exp(-2), 6 * std::exp(-4)}));
+  EXPECT_THAT(problem.at_saves("k+t", result).to_vector(), near({1, 2, 2, 3}));
+  EXPECT_THAT(result.observed[0].to_vector(), near({4, 7}));
+  EXPECT_THAT(result.sensitivities[0].x[0].to_vector(), near({std::exp(-2), std::exp(-4)}));
+  EXPECT_THAT([&] { ModelProblem<>(model, device, {{"rate", 1}}); }, is_refused("'rate' is not a parameter"));
+}
+
+TEST(ModelProblem, DoesNotStepOverAPulseThatXppWouldSee) {
+  const ModelProblem<> problem(parse_model("x'=(t>900)*(t<901)\n@ total=1000,dt=.5,meth=5dp"),
+                               Device("reference"));
+  EXPECT_NEAR(only(solve_ensemble(problem.system, problem.initial, problem.options).x[0]), 1, 1e-3);
 }
 
 }  // namespace

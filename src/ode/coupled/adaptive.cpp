@@ -41,17 +41,22 @@ class AdaptiveRun {
         fields_(problem.targets.size()),
         attempts_((problem.tableau.family == Family::Chebyshev ? make_chebyshev_attempts
                                                                : make_runge_kutta_attempts)(problem)),
-        step_factor_(problem, [](const Controller& controller, const Values& x) {
-          return controller.step_factor(x[0], x[1] > 0);
-        }) {}
+        step_factor_(problem, [](const Controller& controller,
+                                 const Values& x) { return controller.step_factor(x[0], x[1] > 0); }),
+        state_(problem.take_state()),
+        checkpoint_(problem, state_) {}
 
   Outcome run() {
     start();
-    for (const double time : problem_.observe_at) {
-      advance_to(time);
-      if (outcome_.status == Status::Ok) problem_.observe(state_, time);
+    for (; observed_ < problem_.observe_at.size(); ++observed_) {
+      advance_to(problem_.observe_at[observed_]);
+      if (outcome_.status != Status::Ok) break;
+      problem_.observe(state_, problem_.observe_at[observed_]);
     }
     advance_to(problem_.to);
+    if (checkpoint_.is_wanted() && outcome_.status != Status::NonFinite &&
+        outcome_.status != Status::StepTooSmall)
+      save();
     problem_.set_state(state_);
     return outcome_;
   }
@@ -61,17 +66,31 @@ class AdaptiveRun {
     return std::abs(t) * 2 * format_of(problem_.type).epsilon + format_of(problem_.type).smallest_normal;
   }
 
+  void save() {
+    Waypoint waypoint = {{state_.begin(), state_.begin() + static_cast<std::ptrdiff_t>(fields_)},
+                         outcome_,
+                         observed_,
+                         {{"step_size", step_size_}, {"may_grow", may_grow_}}};
+    attempts_->remember(waypoint);
+    checkpoint_.save(waypoint);
+  }
+
   void start() {
-    Slopes slopes(problem_);
-    state_ = problem_.take_state();
-    for (const exec::Operand& slope : slopes(state_, problem_.from)) state_.push_back(slope);
     outcome_.t = problem_.from;
+    std::optional<Waypoint> saved = checkpoint_.load();
+    if (saved) state_ = std::move(saved->fields), outcome_ = saved->outcome, observed_ = saved->observed;
+    for (const exec::Operand& slope : Slopes(problem_)(state_, outcome_.t)) state_.push_back(slope);
     if (!problem_.is_finite(std::span(state_).first(problem_.from == problem_.to ? fields_ : 2 * fields_)))
       outcome_.status = Status::NonFinite;
     else if (problem_.options.max_dt.value_or(HUGE_VAL) <
              smallest_step(std::max(std::abs(problem_.from), std::abs(problem_.to))))
       outcome_.status = Status::StepTooSmall;
-    step_size_ = problem_.options.dt ? std::abs(*problem_.options.dt) : first_step();
+    step_size_ = saved                 ? saved->numbers["step_size"]
+                 : problem_.options.dt ? std::abs(*problem_.options.dt)
+                                       : first_step();
+    if (!saved) return;
+    may_grow_ = saved->numbers["may_grow"] != 0;
+    attempts_->recall(*saved);
   }
 
   double first_step() const {
@@ -90,11 +109,12 @@ class AdaptiveRun {
 
   void advance_to(double target) {
     while (outcome_.status == Status::Ok && outcome_.t != target) {
-      if (outcome_.steps + outcome_.rejected_steps == problem_.max_steps) {
+      if (outcome_.steps + outcome_.rejected_steps >= problem_.max_steps) {
         outcome_.status = Status::TooManySteps;
       } else {
         attempt(target);
       }
+      if (outcome_.status == Status::Ok && checkpoint_.is_due()) save();
       if (since_report_.seconds() < 0.1) continue;
       since_report_ = {};
       if (outcome_.status == Status::Ok && !problem_.report(outcome_.t)) outcome_.status = Status::Cancelled;
@@ -134,7 +154,9 @@ class AdaptiveRun {
   HostRule step_factor_;
   /// The fields, and then their slopes.
   Fields state_;
+  CoupledCheckpoint checkpoint_;
   Outcome outcome_;
+  std::size_t observed_ = 0;
   double step_size_ = 0;
   bool may_grow_ = true;
   Stopwatch since_report_;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <memory>
 
-#include "ode/coupled/problem.hpp"
+#include "ode/coupled/checkpoint.hpp"
 
 namespace separatrix::ode {
 
@@ -20,6 +20,10 @@ class Attempts {
   virtual double longest_step(const Fields& /*state*/, double /*t*/, bool /*was_rejected*/) {
     return HUGE_VAL;
   }
+
+  /// What it carries from step to step.
+  virtual void remember(Waypoint& /*waypoint*/) const {}
+  virtual void recall(Waypoint& /*waypoint*/) {}
 };
 
 std::unique_ptr<Attempts> make_runge_kutta_attempts(const CoupledProblem& problem);

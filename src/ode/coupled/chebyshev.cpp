@@ -101,6 +101,17 @@ class Chebyshev : public Attempts {
     return verdict_(last, t, end);
   }
 
+  void remember(Waypoint& waypoint) const override {
+    waypoint.numbers.insert({{"attempts", attempts_}, {"radius", radius_}});
+    waypoint.arrays = mode_;
+  }
+
+  void recall(Waypoint& waypoint) override {
+    attempts_ = static_cast<std::int64_t>(waypoint.numbers["attempts"]);
+    radius_ = waypoint.numbers["radius"];
+    mode_ = std::move(waypoint.arrays);
+  }
+
  private:
   template <class Element>
   double length_of(const Element& element) const {

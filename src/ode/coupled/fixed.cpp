@@ -4,7 +4,7 @@
 
 #include "base/stopwatch.hpp"
 #include "ir/notation.hpp"
-#include "ode/coupled/problem.hpp"
+#include "ode/coupled/checkpoint.hpp"
 #include "ode/symplectic.hpp"
 
 namespace separatrix::ode {
@@ -20,7 +20,8 @@ class FixedRun {
                                                           problem.options.max_dt.value_or(HUGE_VAL)))),
         stepper_(problem.stepper(problem.targets.size(), ScalarCount,
                                  [&](const CoupledProblem::Step& step) { return write(step); })),
-        state_(problem.take_state()) {
+        state_(problem.take_state()),
+        checkpoint_(problem, state_) {
     set(Origin, problem.from);
     set(Spacing, h_);
     set(Earliest, std::min(problem.from, problem.to));
@@ -29,13 +30,18 @@ class FixedRun {
 
   Outcome run() {
     outcome_.t = problem_.from;
+    if (std::optional<Waypoint> saved = checkpoint_.load())
+      state_ = std::move(saved->fields), outcome_ = saved->outcome, observed_ = saved->observed;
     if (!problem_.is_finite(state_)) outcome_.status = Status::NonFinite;
-    for (const double time : problem_.observe_at) {
+    for (; observed_ < problem_.observe_at.size(); ++observed_) {
+      const double time = problem_.observe_at[observed_];
       const bool is_on_grid = approach(time);
       if (outcome_.status != Status::Ok) break;
       problem_.observe(is_on_grid ? state_ : step_aside(state_, time), time);
     }
-    if (!approach(problem_.to) && outcome_.status == Status::Ok) take_last_step();
+    const bool ends_on_grid = approach(problem_.to);
+    if (checkpoint_.is_wanted() && outcome_.status != Status::NonFinite) save();
+    if (!ends_on_grid && outcome_.status == Status::Ok) take_last_step();
     if (outcome_.status == Status::Ok) outcome_.t = problem_.to;
     problem_.set_state(state_);
     return outcome_;
@@ -49,11 +55,12 @@ class FixedRun {
       return clamp(fraction == 0 ? t : fma(given[Length], fraction, t), given[Earliest], given[Latest]);
     };
     Values is_position;
-    while (is_position.size() < step.arrays.size())
-      is_position.push_back(like(t, 2 * is_position.size() < step.arrays.size()));
+    for (const bool mark : problem_.positions) is_position.push_back(like(t, mark));
     return fixed_step(problem_.tableau, step.derivative, step.arrays, given[Length], time_at, is_position)
         .elements();
   }
+
+  void save() { checkpoint_.save({state_, outcome_, observed_}); }
 
   void set(Scalar which, double value) {
     stepper_.set_input(problem_.targets.size() + 1 + which, encode(problem_.type, value));
@@ -86,8 +93,9 @@ class FixedRun {
       outcome_.steps += count;
       outcome_.t = problem_.rounded(std::fma(static_cast<double>(outcome_.steps), h_, problem_.from));
       if (!problem_.is_finite(state_)) outcome_.status = Status::NonFinite;
-      if (outcome_.status == Status::Ok && !problem_.report(outcome_.t)) outcome_.status = Status::Cancelled;
       const double growth = std::min(0.1 / stopwatch.seconds(), 8.0);
+      if (outcome_.status == Status::Ok && checkpoint_.is_due()) save();
+      if (outcome_.status == Status::Ok && !problem_.report(outcome_.t)) outcome_.status = Status::Cancelled;
       launches_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(growth * static_cast<double>(count) /
                                                                       static_cast<double>(stepper_.depth())));
     }
@@ -99,7 +107,7 @@ class FixedRun {
   }
 
   void take_last_step() {
-    if (outcome_.steps == problem_.max_steps) {
+    if (outcome_.steps >= problem_.max_steps) {
       outcome_.status = Status::TooManySteps;
       return;
     }
@@ -113,7 +121,9 @@ class FixedRun {
   double h_;
   exec::Stepper stepper_;
   Fields state_;
+  CoupledCheckpoint checkpoint_;
   Outcome outcome_;
+  std::size_t observed_ = 0;
   std::int64_t launches_ = 1;
 };
 

@@ -104,7 +104,8 @@ CoupledProblem::CoupledProblem(std::span<detail::Storage* const> fields, const T
     refuse(
         "solve: {} is for ensembles; use a Runge-Kutta or a symplectic method, or rkc if the system is stiff",
         tableau.name);
-  if (tableau.family == Family::Symplectic) require_separable(system_.function, fields.size(), tableau.name);
+  if (tableau.family == Family::Symplectic)
+    positions = find_positions(system_.function, fields.size(), tableau.name);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (rtol[i] == 0 && atol[i] == 0) refuse("solve: rtol and atol are both zero; make one of them positive");
     // Within the range where the controller's reciprocal holds.

@@ -58,6 +58,8 @@ struct CoupledProblem {
   std::vector<double> observe_at;
   std::vector<double> rtol, atol;
   std::int64_t max_steps;
+  /// For a splitting method, which fields are the positions.
+  std::vector<bool> positions;
 
  private:
   detail::Terms rates_;

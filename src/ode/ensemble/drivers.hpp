@@ -23,6 +23,7 @@ class Driver {
 /// For fixed steps of a simple method, with nothing to watch for between them.
 std::unique_ptr<Driver> make_plain_driver(Frame& frame, const Member& member, Times& saves);
 std::unique_ptr<Driver> make_general_driver(Frame& frame, const Member& member, Times& saves);
+std::unique_ptr<Driver> make_map_driver(Frame& frame, const Member& member, Times& saves);
 
 /// The whole kernel: start or resume each member, advance it, and put it back.
 ir::Graph ensemble_kernel(const Problem& problem, const plan::Target& target);

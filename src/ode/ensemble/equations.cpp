@@ -49,7 +49,7 @@ Equations::Equations(const Problem& problem)
                 problem.trace.placeholder_count()},
       rates_(write_rates(false)) {
   if (problem.tableau().family == Family::Symplectic)
-    require_separable(function_.graph, problem.states, problem.tableau().name);
+    positions_ = find_positions(function_.graph, problem.states, problem.tableau().name);
 }
 
 FormulaWriter Equations::writer(const std::string& name, std::size_t first, std::size_t second,

@@ -19,6 +19,8 @@ class Equations {
 
   /// (x | t): the rates, without their noise.
   const Formula& rates() const { return rates_; }
+  /// (x, numbers | t): the same with it.
+  Formula rates_with_noise() const { return write_rates(true); }
   /// (x, dW | t): what increments of the Wiener processes add to x.
   Formula noise() const;
 
@@ -33,6 +35,9 @@ class Equations {
   /// (x | t): the vector after a change. The tangents allow for how the time of an event moves, if it has a
   /// `trigger`.
   Formula change(Part part, Part trigger = {}) const;
+
+  /// For a splitting method, which states are the positions.
+  const std::vector<bool>& positions() const { return positions_; }
 
   /// (x | t): each watch's quantity, or zero if it has none.
   Formula quantities() const;
@@ -65,6 +70,7 @@ class Equations {
   const Problem& problem_;
   Formula function_;
   Formula rates_;
+  std::vector<bool> positions_;
 };
 
 }  // namespace separatrix::ode

@@ -85,8 +85,10 @@ Controller Frame::controller() {
 Vector Frame::position_marks() {
   if (problem_.tableau().family != Family::Symplectic) return {};
   std::vector<double> marks;
-  while (marks.size() < problem_.size())
-    marks.push_back(marks.size() % problem_.block() < problem_.states / 2 ? 1 : 0);
+  while (marks.size() < problem_.size()) {
+    const std::size_t state = marks.size() % problem_.block();
+    marks.push_back(state < problem_.states && equations_.positions()[state] ? 1 : 0);
+  }
   return constants(marks);
 }
 

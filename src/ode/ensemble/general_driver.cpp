@@ -6,6 +6,7 @@
 #include "ode/ensemble/stiffness.hpp"
 #include "ode/watch/lyapunov.hpp"
 #include "ode/watch/watcher.hpp"
+#include "plan/word.hpp"
 
 namespace separatrix::ode {
 namespace {
@@ -68,8 +69,7 @@ class GeneralDriver : public Driver {
 
  private:
   void end_pause() {
-    const Value time =
-        bitcast(cast(frame_.input(layout::PauseTime), unsigned_like(frame_.type())), frame_.type());
+    const Value time = plan::from_word(frame_.input(layout::PauseTime), frame_.type());
     pause_ = select(is_nan(time), pause_, time);
     frame_.when(frame_.is_launch(layout::Launch::Continue), [&] {
       *step_goal_ = select(is_nan(time), member_.steps + 1, most_countable_steps(frame_.type()));

@@ -47,8 +47,10 @@ ir::Graph ensemble_kernel(const Problem& problem, const plan::Target& target) {
   const bool is_plain = problem.tableau().is_simple() && !problem.tableau().is_adaptive() &&
                         problem.watches.empty() && problem.lyapunov == 0 && !problem.has_stops &&
                         !problem.can_pause;
-  const std::unique_ptr<Driver> driver =
-      (is_plain ? make_plain_driver : make_general_driver)(frame, member, saves);
+  const bool is_map = problem.tableau().family == Family::Map;
+  const std::unique_ptr<Driver> driver = (is_map     ? make_map_driver
+                                          : is_plain ? make_plain_driver
+                                                     : make_general_driver)(frame, member, saves);
 
   const Value is_start = frame.is_launch(layout::Launch::Start);
   frame.when(is_start, [&] { start(frame, member, saves); });

@@ -56,9 +56,10 @@ enum Input {
   SaveTimesRise,
   StopCount,
   Seed,
-  // For a solver that pauses.
-  PauseTime,  ///< The bits of a real. If it is NaN, members pause after a step.
-  IsChanged,  ///< Whether their vectors were written during the pause.
+  FirstMember,  ///< Its number, for the noise.
+                // For a solver that pauses.
+  PauseTime,    ///< The bits of a real. If it is NaN, members pause after a step.
+  IsChanged,    ///< Whether their vectors were written during the pause.
   InputCount,
 };
 

@@ -71,6 +71,8 @@ class Layout {
     structure_.has_saves = !recording.save_at.empty();
     structure_.has_stops = !recording.stop_at.empty();
     structure_.can_pause = can_pause;
+    if (structure_.tableau().family == Family::Map && (can_pause || structure_.has_stops))
+      refuse("a map can have no stop times, and is solved by solve_ensemble alone");
     structure_.rates = add(recording.rates);
     structure_.initial = add(recording.initial);
     add_settings();
@@ -199,7 +201,7 @@ class Layout {
       refuse("solve_ensemble: white_noise() has no value at an instant, so only the system can use it");
     if (noise_.empty()) return;
     for (const Term& symbol : noise_) structure_.noise.push_back(symbol->bits);
-    if (!structure_.tableau().is_stochastic())
+    if (!structure_.tableau().is_stochastic() && structure_.tableau().family != Family::Map)
       refuse("solve_ensemble: the system has noise, which {} cannot solve; use euler-maruyama or sriw1",
              given_.method.name());
     if (structure_.tangents() > 0 &&

@@ -93,6 +93,8 @@ struct Problem : Structure {
   array::Storage save_at, stop_at;
   bool save_times_rise;
   array::Extent extent;
+  /// If this is a part of a larger ensemble, where it starts there.
+  std::uint64_t first_member = 0;
 
   /// Everything that the kernel depends on.
   std::string key() const;

@@ -46,6 +46,7 @@ void EnsembleRun::prepare_arguments() {
   inputs[layout::SaveTimesRise] = ir::to_bits(problem_.save_times_rise);
   inputs[layout::StopCount] = problem_.stop_at.size();
   inputs[layout::Seed] = problem_.seed;
+  inputs[layout::FirstMember] = problem_.first_member;
   const std::size_t bytes =
       pass_leaves(arguments_, problem_.trace) +
       2 * (array::bytes_of(reals_) + array::bytes_of(counts_) + array::bytes_of(statuses_));
@@ -60,11 +61,6 @@ void EnsembleRun::prepare_arguments() {
   arguments_.buffers[layout::Table] =
       upload(detail::Access::device(context_), detail::ElementType::UInt64, table.data(), table.size())
           .allocation;
-}
-
-void EnsembleRun::own_memory() {
-  for (array::Storage* storage : {&reals_, &counts_, &statuses_, &saved_, &logs_})
-    array::make_exclusive(*storage);
 }
 
 void EnsembleRun::make_room(std::int64_t lanes) {
@@ -109,8 +105,8 @@ EnsembleRun::Report EnsembleRun::launch(layout::Launch kind, std::int64_t first,
           1 + static_cast<double>(report[layout::Slowest]) / layout::progress_scale};
 }
 
-bool EnsembleRun::run(layout::Launch kind, bool takes_steps) {
-  own_memory();
+bool EnsembleRun::run(bool takes_steps) {
+  for (array::Storage* storage : memory()) array::make_exclusive(*storage);
   const std::vector<ir::Bits>& notes = kernel_->notes;
   plan::Cost cost = kernel_->cost;
   const int work = static_cast<int>(std::min<ir::Bits>(notes[layout::Work], 1 << 30));
@@ -126,6 +122,9 @@ bool EnsembleRun::run(layout::Launch kind, bool takes_steps) {
   bool goes_on = true;
   for (std::int64_t first = 0, slice = 0; first < members; first += slice) {
     slice = std::min({std::max(pacer.members(members - first), fewest_lanes), members - first, most_lanes});
+    const layout::Launch kind = first < started_ ? layout::Launch::Continue : layout::Launch::Start;
+    if (first < started_) slice = std::min(slice, started_ - first);
+    started_ = std::max(started_, first + slice);
     // Those that will never run still need a state and a status.
     if (!goes_on || !takes_steps) {
       if (kind == layout::Launch::Start) launch(kind, first, slice, 0);
@@ -145,18 +144,18 @@ bool EnsembleRun::run(layout::Launch kind, bool takes_steps) {
 }
 
 void EnsembleRun::solve() {
-  if (run(layout::Launch::Start, true)) return;
+  if (run(true)) return;
   const Expr<int> status(read(statuses_));
   statuses_ = array::evaluate(
       select(status == static_cast<int>(Status::Running), static_cast<int>(Status::Cancelled), status)
           .term());
 }
 
-void EnsembleRun::start() { run(layout::Launch::Start, false); }
+void EnsembleRun::start() { run(false); }
 
 void EnsembleRun::advance(double time) {
   arguments_.inputs[layout::PauseTime] = encode(problem_.type, time);
-  if (run(layout::Launch::Continue, true)) arguments_.inputs[layout::IsChanged] = 0;
+  if (run(true)) arguments_.inputs[layout::IsChanged] = 0;
 }
 
 void EnsembleRun::set(std::size_t element, const detail::Term& value) {

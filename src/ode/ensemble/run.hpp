@@ -22,6 +22,11 @@ class EnsembleRun {
   /// Runs every member to its end, in launches of bounded duration, unless the progress function cancels.
   void solve();
 
+  /// While the progress function runs: all that is needed to go on from here, on any device.
+  std::string snapshot();
+  /// Before solve(). Returns false, and changes nothing, if the snapshot is of another kernel.
+  bool restore(std::string_view snapshot);
+
   /// For a problem that can pause. It takes one step if `time` is NaN.
   void start();
   void advance(double time);
@@ -45,10 +50,11 @@ class EnsembleRun {
 
   void prepare_arguments();
   /// Returns false if it was cancelled.
-  bool run(layout::Launch kind, bool takes_steps);
+  bool run(bool takes_steps);
   Report launch(layout::Launch kind, std::int64_t first, std::int64_t count, std::int64_t budget);
   void make_room(std::int64_t lanes);
-  void own_memory();
+  std::array<array::Storage*, 5> memory() { return {&reals_, &counts_, &statuses_, &saved_, &logs_}; }
+  const std::string& snapshot_tag();
 
   Problem problem_;
   Progress progress_;
@@ -56,6 +62,9 @@ class EnsembleRun {
   std::shared_ptr<const device::Kernel> kernel_;
   array::Storage reals_, counts_, statuses_, saved_, logs_, report_;
   exec::Arguments arguments_;
+  /// How many members have a state.
+  std::int64_t started_ = 0;
+  std::string snapshot_tag_;
   /// How many lanes the lists and the scratch memory have room for.
   std::int64_t room_ = 0;
   /// What a launch moves, apart from saves.

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ir/notation.hpp"
+#include "ode/step/noise.hpp"
 #include "ode/step/scheme.hpp"
 
 namespace separatrix::ode {
@@ -39,35 +40,21 @@ class Stochastic : public Scheme {
       return fixed_trial(attempt, roessler(attempt, root), 1);
     Vector end = combine({1}, {attempt.slope}, attempt.h, attempt.x);
     if (noise_.second > 0) {
-      const Vector numbers =
-          frame_.generate(noise_.second, [&](Value process) { return normal(process, ir::Op::Cos); });
+      const Vector numbers = frame_.generate(
+          noise_.second, [&](Value process) { return normal_number(frame_, member_, process); });
       end = combine({1}, {frame_.call(noise_, attempt.x, {attempt.time_at(0)}, numbers)}, root, end);
     }
     return fixed_trial(attempt, end, 1);
   }
 
  private:
-  /// Box and Muller's pair for a process, this member and this step: one by the cosine, and one by the sine.
-  Value normal(Value process, ir::Op which) const {
-    constexpr int process_bits = 16;
-    static_assert(most_states <= 1 << process_bits);
-    const ir::Type type = frame_.type();
-    const int digits = format_of(type).fraction_bits + 1;
-    const auto uniform = [&](ir::Op half) {
-      const auto word = [](Value number) { return cast(number, ir::Type::U64); };
-      const Value bits = operate(half, word(frame_.input(layout::Seed)), word(member_.steps),
-                                 word((frame_.member() << process_bits) | process));
-      return cast(cast(bits >> (64 - digits), signed_like(type)), type) * (format_of(type).epsilon / 2);
-    };
-    return sqrt(-2 * operate(ir::Op::Log, 1 - uniform(ir::Op::PhiloxLow))) *
-           operate(which, 2 * std::numbers::pi * uniform(ir::Op::PhiloxHigh));
-  }
-
   Vector roessler(const Attempt& attempt, Value root) const {
     const std::vector<std::size_t> processes = own_processes(noise_);
     const Vector own = frame_.constants({processes.begin(), processes.end()});
     const auto numbers = [&](ir::Op which) {
-      return each({own}, [&](const Values& of) { return normal(cast(of[0], ir::Type::I64), which); });
+      return each({own}, [&](const Values& of) {
+        return normal_number(frame_, member_, cast(of[0], ir::Type::I64), which);
+      });
     };
     const Vector w = numbers(ir::Op::Cos);
     // The time integral of each Wiener increment, over h to the power 1.5.

@@ -118,20 +118,28 @@ void Observers::trigger(std::size_t k, const Vector& x, Value t) {
   memory.count = memory.count + 1;
 }
 
+Values Observers::integrands(const Vector& quantities) const {
+  Values values;
+  for (const Integral& integral : integrals_) {
+    const std::vector<Value*>& shift = memories_[integral.watch].numbers;
+    const Value value = shift.empty() ? quantities[integral.watch] : quantities[integral.watch] - *shift[0];
+    values.push_back(integral.power == 1 ? value : value * value);
+  }
+  return values;
+}
+
+void Observers::hold(const Vector& quantities, Value duration) {
+  for (std::size_t i = 0; const Value value : integrands(quantities)) {
+    add_compensated(integrals_[i].sum, integrals_[i].lost, value * duration);
+    ++i;
+  }
+}
+
 void Observers::integrate(const Interpolant& path, Value first_theta, Value last_theta, Value& effort) {
   if (integrals_.empty()) return;
-  const auto integrands = [&](Value theta) {
-    const Vector now = quantities(path.at(theta), path.time_at(theta));
-    Values values;
-    for (const Integral& integral : integrals_) {
-      const std::vector<Value*>& shift = memories_[integral.watch].numbers;
-      const Value value = shift.empty() ? now[integral.watch] : now[integral.watch] - *shift[0];
-      values.push_back(integral.power == 1 ? value : value * value);
-    }
-    return values;
-  };
-  const Values parts = integrate_adaptively(frame_, integrals_.size(), integrands, {first_theta, last_theta},
-                                            {rtol_, atol_}, effort);
+  const auto at = [&](Value theta) { return integrands(quantities(path.at(theta), path.time_at(theta))); };
+  const Values parts =
+      integrate_adaptively(frame_, integrals_.size(), at, {first_theta, last_theta}, {rtol_, atol_}, effort);
   for (std::size_t i = 0; i < parts.size(); ++i)
     add_compensated(integrals_[i].sum, integrals_[i].lost, parts[i] * path.step());
 }

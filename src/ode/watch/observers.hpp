@@ -21,6 +21,9 @@ class Observers {
   /// Adds a part of a step to the integrals, and counts what that took in `effort`.
   void integrate(const Interpolant& path, Value first_theta, Value last_theta, Value& effort);
 
+  /// The same for a time in which the quantities do not change.
+  void hold(const Vector& quantities, Value duration);
+
   /// Writes the results so far, which are NaN before the beginning.
   void finish(const Vector& x, Value t, Value has_begun);
 
@@ -43,6 +46,7 @@ class Observers {
   };
 
   static Values values_in(const Memory& memory);
+  Values integrands(const Vector& quantities) const;
   void accumulate(Memory& memory, const Vector& x, Value t);
   static void compare(Memory& memory, Value quantity, Value t);
   void log(std::size_t watch, Value place, Value row, Value value) const;

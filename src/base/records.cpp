@@ -1,0 +1,105 @@
+#include "base/records.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace separatrix {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr int checkpoint_version = 1;
+using RecordSizes = std::array<std::uint64_t, 3>;
+
+std::uint64_t absorbed(std::uint64_t state, std::uint64_t word) {
+  return std::rotl((state ^ word) * 0x9e3779b97f4a7c15, 29);
+}
+
+}  // namespace
+
+// Four chains, since one would wait on its multiplications.
+std::uint64_t checksum(std::string_view data, std::uint64_t seed) {
+  std::array<std::uint64_t, 4> chains = {1, 2, 3, 4};
+  for (std::size_t first = 0; first < data.size(); first += sizeof(chains)) {
+    std::array<std::uint64_t, 4> words = {};
+    if (data.size() - first >= sizeof(words)) {
+      std::memcpy(words.data(), data.data() + first, sizeof(words));
+    } else {
+      std::memcpy(words.data(), data.data() + first, data.size() - first);
+    }
+    for (std::size_t i = 0; i < words.size(); ++i) chains[i] = absorbed(chains[i], words[i]);
+  }
+  for (const std::uint64_t chain : chains) seed = absorbed(seed, chain);
+  return absorbed(seed, data.size());
+}
+
+std::string first_line_of_checkpoint(std::string_view kind) {
+  return fmt::format("separatrix {} checkpoint {}\n", kind, checkpoint_version);
+}
+
+std::string start_of_record(std::string_view head, std::string_view body) {
+  const RecordSizes sizes = {head.size(), body.size(), checksum(body, checksum(head))};
+  return std::string(reinterpret_cast<const char*>(sizes.data()), sizeof(sizes)).append(head);
+}
+
+RecordReader::RecordReader(int descriptor, std::string name, std::string_view kind)
+    : descriptor_(descriptor), name_(std::move(name)) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+    refuse("the checkpoint {} is not a file", name_);
+  size_ = static_cast<std::uint64_t>(status.st_size);
+  const std::string wanted = first_line_of_checkpoint(kind);
+  std::string start;
+  read_at(0, start, std::min<std::uint64_t>(size_, wanted.size()));
+  if (!start.starts_with(wanted.substr(0, wanted.rfind(' ') + 1)))
+    refuse("{} is not a checkpoint of a {}, and was left alone; name another file", name_, kind);
+  if (start != wanted) refuse("the checkpoint {} is from a later version of Separatrix", name_);
+  position_ = wanted.size();
+}
+
+bool RecordReader::read_at(std::uint64_t offset, std::string& into, std::uint64_t size) const {
+  if (offset > size_ || size > size_ - offset) return false;
+  into.resize(size);
+  separatrix::read_at(descriptor_, offset, into, name_);
+  return true;
+}
+
+bool RecordReader::read(Record& record) {
+  RecordSizes sizes = {};
+  if (!read_at(position_, record.head, sizeof(sizes))) return false;
+  std::memcpy(sizes.data(), record.head.data(), sizeof(sizes));
+  const std::uint64_t start = position_ + sizeof(sizes);
+  if (!read_at(start, record.head, sizes[0]) || !read_at(start + sizes[0], record.body, sizes[1]) ||
+      checksum(record.body, checksum(record.head)) != sizes[2])
+    return false;
+  position_ = start + sizes[0] + sizes[1];
+  return true;
+}
+
+void require_same_run(std::string_view file, std::string_view stored, std::string_view wanted) {
+  if (stored == wanted) return;
+  const auto first_lacking = [](std::string_view in, std::string_view from) {
+    const std::vector<std::string_view> others = split(from, '\n');
+    for (const std::string_view line : split(in, '\n')) {
+      if (std::ranges::find(others, line) == others.end()) return quote(line);
+    }
+    return std::string();
+  };
+  const std::string had = first_lacking(stored, wanted);
+  const std::string has = first_lacking(wanted, stored);
+  refuse("the checkpoint {} is of another model or other options: {}; remove it, or name another file", file,
+         had.empty() && has.empty() ? "their order differs"
+         : had.empty()              ? "it was made without " + has
+         : has.empty()              ? "it was made with " + had
+                                    : fmt::format("it was made with {}, not {}", had, has));
+}
+
+}  // namespace separatrix

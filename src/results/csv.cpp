@@ -1,0 +1,70 @@
+#include <charconv>
+#include <cmath>
+
+#include "results/formats.hpp"
+
+namespace separatrix::results {
+namespace {
+
+constexpr std::size_t longest_cell = 32;
+
+std::string header_cell(const std::string& name) {
+  if (name.find_first_of(",\"\r\n") == std::string::npos) return name;
+  std::string quoted = "\"";
+  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+/// Replaces the bytes at `out` by their text.
+template <class T>
+char* print_as(char* out) {
+  T value;
+  std::memcpy(&value, out, sizeof(T));
+  if constexpr (std::is_same_v<T, Status>) {
+    return out + to_string(value).copy(out, longest_cell);
+  } else {
+    if (std::isnan(value)) return out + std::string_view("nan").copy(out, longest_cell);
+    return std::to_chars(out, out + longest_cell, value).ptr;
+  }
+}
+
+class Csv : public Sink {
+ public:
+  Csv(const Layout& layout, Write write)
+      : rows_(layout.rows), columns_(columns_of(layout)), write_(std::move(write)) {}
+
+  void add(const Chunk& chunk) override {
+    if (chunk.first == 0) {
+      std::string header;
+      for (const Column& column : columns_) header += header_cell(column.name) + ',';
+      header.back() = '\n';
+      write_(header);
+    }
+    const auto format = [&](std::size_t member, std::size_t row, char* out) {
+      for (const Column& column : columns_) {
+        column.read(chunk, member, row, out);
+        out = column.type == Type::Double  ? print_as<double>(out)
+              : column.type == Type::Float ? print_as<float>(out)
+              : column.type == Type::Count ? print_as<std::int64_t>(out)
+                                           : print_as<Status>(out);
+        *out++ = ',';
+      }
+      out[-1] = '\n';
+      return out;
+    };
+    write_rows(chunk.count, rows_, columns_.size() * (longest_cell + 1), format, write_);
+  }
+
+ private:
+  std::size_t rows_;
+  std::vector<Column> columns_;
+  Write write_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_csv(const Layout& layout, Write write) {
+  return std::make_unique<Csv>(layout, std::move(write));
+}
+
+}  // namespace separatrix::results

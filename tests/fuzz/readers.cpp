@@ -1,0 +1,23 @@
+// For libFuzzer: see scripts/fuzz. An InputError is the one way that bad input may end.
+#include <separatrix/model.hpp>
+
+#include "io/spreadsheet.hpp"
+#include "model/model.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace separatrix;
+  const std::string text(data, size);
+  // Any file that the model names holds the input's second half, so the disk is never read.
+  const auto second_half = [&](const std::filesystem::path&, std::size_t) { return text.substr(size / 2); };
+  try {
+    io::parse_spreadsheet(text, "t.csv", [](std::string_view name) { return name == "a" || name == "x"; });
+  } catch (const InputError&) {
+  }
+  try {
+    const ModelProblem problem(
+        Model(std::make_shared<model::Model>(model::parse({"m.ode", text}, second_half))),
+        Device("reference"));
+  } catch (const InputError&) {
+  }
+  return 0;
+}

@@ -1,0 +1,89 @@
+#include <separatrix/solve.hpp>
+#include <separatrix/stencil.hpp>
+
+#include "support/devices.hpp"
+#include "support/program.hpp"
+
+namespace separatrix::test {
+namespace {
+
+SUITE_ON(CoupledCheckpoints, "reference", "cpu", "opencl:gpu", "cuda");
+
+auto heated_rod(double conductivity) {
+  return [=](const auto& u, auto& rate, const auto& t) {
+    rate = conductivity * (shift(u, 1) - 2 * u + shift(u, -1)) - u * u * u + t;
+  };
+}
+
+Array<double> warm_rod(const Device& device) { return linspace(device, 0, 1, 12); }
+
+TEST_P(CoupledCheckpoints, ResumeOnAnotherDeviceWithTheSameBitsAndObservations) {
+  for (const Method& method : {rk4, dopri5, rkc}) {
+    const Scratch scratch;
+    std::vector<double> seen;
+    const auto note = [&](const Array<double>& u, double) { seen.push_back(sum(u)); };
+    SolveOptions options = {.to = 1.005, .method = method, .dt = 0.01, .observe_at = {0, 0.015, 0.5, 1}};
+    const auto whole = separatrix::solve(heated_rod(20), warm_rod(Device("reference")), options, note);
+    const std::vector<double> seen_in_whole = std::exchange(seen, {});
+
+    options.checkpoint = scratch.path("c");
+    options.max_steps = whole.steps / 2;
+    EXPECT_EQ(separatrix::solve(heated_rod(20), warm_rod(device()), options, note).status,
+              Status::TooManySteps);
+    options.max_steps = {};
+    for (int again = 0; again < 2; ++again) {
+      const auto resumed = separatrix::solve(heated_rod(20), warm_rod(Device("reference")), options, note);
+      EXPECT_TRUE(same_bits(resumed.x.to_vector(), whole.x.to_vector())) << method.name();
+      EXPECT_EQ(std::pair(resumed.steps, resumed.rejected_steps),
+                std::pair(whole.steps, whole.rejected_steps));
+      EXPECT_EQ(seen, seen_in_whole);
+    }
+  }
+}
+
+class CheckpointFiles : public testing::Test {
+ protected:
+  Solution<Array<double>> solve(double conductivity, const Array<double>& start) const {
+    return separatrix::solve(heated_rod(conductivity), start, options);
+  }
+
+  Scratch scratch;
+  Array<double> start = warm_rod(Device("reference"));
+  SolveOptions options = {.to = 1, .method = rkc, .checkpoint = scratch.path("c")};
+};
+
+TEST_F(CheckpointFiles, AreWrittenAsTheSolveGoes) {
+  options.checkpoint_seconds = 0;
+  options.observe_at = {0.5};
+  const auto crash = [](const auto&, double) { throw std::runtime_error("power cut"); };
+  EXPECT_THROW(separatrix::solve(heated_rod(20), start, options, crash), std::runtime_error);
+  options.max_steps = 1;
+  EXPECT_EQ(solve(20, start).t, 0.5);
+}
+
+TEST_F(CheckpointFiles, OfAnotherSolveAreRefusedAndKept) {
+  solve(20, start);
+  const std::string kept = contents(options.checkpoint);
+  EXPECT_THAT([&] { solve(20.000001, start); }, is_refused("other equations or parameters"));
+  EXPECT_THAT([&] { solve(20, 2 * start); }, is_refused("made with 'the start"));
+  options.method = dopri5;
+  EXPECT_THAT([&] { solve(20, start); }, is_refused("'method rkc', not 'method dopri5'"));
+  EXPECT_EQ(contents(options.checkpoint), kept);
+  options.method = rkc;
+  scratch.write("c", kept.substr(0, kept.size() - 1));
+  EXPECT_THAT([&] { solve(20, start); }, is_refused("is damaged"));
+  scratch.write("c", "a thesis");
+  EXPECT_THAT([&] { solve(20, start); }, is_refused("not a checkpoint"));
+}
+
+TEST_F(CheckpointFiles, OfFormatOneResume) {
+  const double whole = sum(solve(20, start).x);
+  scratch.write("c", contents(SAMPLES "/coupled-1.checkpoint"));
+  options.max_steps = 1;
+  EXPECT_EQ(solve(20, start).steps, 20);
+  options.max_steps = {};
+  EXPECT_NEAR(sum(solve(20, start).x), whole, 1e-9);
+}
+
+}  // namespace
+}  // namespace separatrix::test
