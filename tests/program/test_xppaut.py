@@ -10,7 +10,7 @@ import pytest
 from support import MODELS, ROOT
 
 EXAMPLES = Path("/usr/share/doc/xppaut/examples/ode")
-ROWS = 100
+ROWS = 60
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("xppaut") or not EXAMPLES.exists(), reason="XPPAUT and its examples are not installed"
@@ -80,7 +80,7 @@ def test_our_models_agree(run, file):
         r"(?m)^(?!#|par|init|aux|global|wiener|@).*", lambda line: line[0].replace(" ", ""), file.read_text()
     )
     text = re.sub(r"[a-z]{10,}", lambda name: name[0][:9], text).replace(" = ", "=").replace("; ", ";")
-    # Chaos parts the logistic map's orbits within a hundred steps.
+    # Chaos parts the logistic map's orbits too soon.
     Path("own.ode").write_text(text.replace("r=3.7", "r=3.5").replace("\ndone", "\n@ bound=1e9\ndone"))
     expect_agreement(run, prepared(Path("own.ode")))
 

@@ -9,7 +9,8 @@ namespace separatrix::ode {
 // Only the kernel knows what its rows mean. It is written for one target, so that any device can go on.
 const std::string& EnsembleRun::snapshot_tag() {
   if (snapshot_tag_.empty()) {
-    const exec::Context& neutral = detail::Access::context(Device("reference"));
+    const Device interpreter("reference");
+    const exec::Context& neutral = detail::Access::context(interpreter);
     snapshot_tag_ =
         sha256(neutral.backend().source(plan::lower(ensemble_kernel(problem_, neutral.target()))));
   }
