@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <array>
 
 #include "cli/commands.hpp"
 #include "results/layout.hpp"
