@@ -26,6 +26,10 @@ endif()
 find_package(fmt 8 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
+if(PROJECT_IS_TOP_LEVEL)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 QUIET COMPONENTS CXX)
+endif()
 
 add_subdirectory(src)
 

@@ -14,7 +14,7 @@ endfunction()
 add_library(cpu_baselines STATIC odeint_openmp.cpp openmp_loops.cpp)
 target_compile_options(cpu_baselines PRIVATE -O3 -march=native -ffp-contract=fast)
 target_link_libraries(cpu_baselines PRIVATE Boost::headers OpenMP::OpenMP_CXX)
-add_comparisons(cpu_baselines compare_ensembles_cpu compare_coupled_cpu compare_arrays compare_features
+add_comparisons(cpu_baselines compare_ensembles_cpu compare_coupled_cpu compare_arrays compare_features compare_partitions_gpu
                 work_precision)
 
 find_path(SUNDIALS_INCLUDE_DIR cvode/cvode.h)

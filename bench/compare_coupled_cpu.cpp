@@ -25,13 +25,15 @@ void compare(const char* name, const Ours& ours, const bench::Baseline& theirs, 
 int main() {
   return bench::guarded([] {
     const sx::Device cpu("cpu");
-    const sx::workloads::Chain chain(side * side);
+    const sx::workloads::Chain chain = {side * side};
     compare(
-        "chain, cpu", [&](int steps) { return sx::workloads::chain(cpu, chain.phases.size(), steps); },
-        odeint_openmp::chain(chain.phases, chain.omega, their_steps), 15);
-    const sx::workloads::Lattice lattice(side);
+        "chain, cpu", [&](int steps) { return sx::workloads::chain(cpu, chain.size, steps); },
+        odeint_openmp::chain(chain.phases(), chain.omegas(), their_steps), 15);
+    const sx::workloads::Lattice lattice = {side};
     compare(
-        "lattice, cpu", [&](int steps) { return sx::workloads::lattice(cpu, lattice, steps); },
-        odeint_openmp::lattice(lattice.q, bench::to_csr(lattice.q.size(), lattice.entries), their_steps), 6);
+        "lattice, cpu", [&](int steps) { return sx::workloads::lattice(cpu, lattice.matrix(cpu), steps); },
+        odeint_openmp::lattice(lattice.positions(), bench::to_csr(lattice.size(), lattice.all_entries()),
+                               their_steps),
+        6);
   });
 }

@@ -45,25 +45,31 @@ auto our_chain(std::size_t size) {
   return [size](const sx::Device& device, int steps) { return sx::workloads::chain(device, size, steps); };
 }
 
-void compare_lattice_with_thrust(const char* name, const Lattice& lattice, int steps, double least) {
-  const bench::Csr matrix = bench::to_csr(lattice.q.size(), lattice.entries);
+void compare_lattice_with_thrust(const char* name, const Lattice& lattice,
+                                 const std::vector<sx::Triplet>& entries, int steps, double least) {
+  const bench::Csr matrix = bench::to_csr(lattice.size(), entries);
   compare_with_thrust(
       name,
-      [&](const sx::Device& device, int count) { return sx::workloads::lattice(device, lattice, count); },
-      [&](int count) { return odeint_thrust::lattice(lattice.q, matrix, count); }, steps, least);
+      [&](const sx::Device& device, int count) {
+        return sx::workloads::lattice(
+            device,
+            sx::SparseMatrix<double>::from_triplets(device, {lattice.size(), lattice.size()}, entries),
+            count);
+      },
+      [&](int count) { return odeint_thrust::lattice(lattice.positions(), matrix, count); }, steps, least);
 }
 
-Lattice renumbered(Lattice lattice) {
+std::vector<sx::Triplet> renumbered(const Lattice& lattice) {
   constexpr std::ptrdiff_t block = 1024;
-  std::vector<std::int64_t> numbers(lattice.q.size());
+  std::vector<std::int64_t> numbers(lattice.size());
   std::iota(numbers.begin(), numbers.end(), 0);
   std::mt19937 random(1);
   for (auto first = numbers.begin(); first != numbers.end(); first += block)
     std::shuffle(first, first + block, random);
   const auto renumber = [&](std::int64_t site) { return numbers[static_cast<std::size_t>(site)]; };
-  for (sx::Triplet& entry : lattice.entries)
-    entry = {renumber(entry.row), renumber(entry.column), entry.value};
-  return lattice;
+  std::vector<sx::Triplet> entries = lattice.all_entries();
+  for (sx::Triplet& entry : entries) entry = {renumber(entry.row), renumber(entry.column), entry.value};
+  return entries;
 }
 
 }  // namespace
@@ -71,26 +77,29 @@ Lattice renumbered(Lattice lattice) {
 int main() {
   return bench::guarded([] {
     constexpr int side = 2048;
-    const sx::workloads::Chain chain(side * side);
-    compare_with_hand_fused("chain", our_chain(chain.phases.size()),
-                            [&](int steps) { return hand_fused::chain(chain.phases, chain.omega, steps); });
+    const sx::workloads::Chain chain = {side * side};
+    compare_with_hand_fused("chain", our_chain(chain.size), [&](int steps) {
+      return hand_fused::chain(chain.phases(), chain.omegas(), steps);
+    });
 
-    const Lattice lattice(side);
+    const Lattice lattice = {side};
     std::vector<double> diagonal;
-    for (const sx::Triplet& entry : lattice.entries) {
+    for (const sx::Triplet& entry : lattice.all_entries()) {
       if (entry.row == entry.column) diagonal.push_back(entry.value);
     }
     compare_with_hand_fused(
         "lattice",
-        [&](const sx::Device& device, int steps) { return sx::workloads::lattice(device, lattice, steps); },
-        [&](int steps) { return hand_fused::lattice(lattice.q, diagonal, side, steps); });
+        [&](const sx::Device& device, int steps) {
+          return sx::workloads::lattice(device, lattice.matrix(device), steps);
+        },
+        [&](int steps) { return hand_fused::lattice(lattice.positions(), diagonal, side, steps); });
 
-    const sx::workloads::Chain short_chain(256);
+    const sx::workloads::Chain short_chain = {256};
     compare_with_thrust(
         "chain, 256", our_chain(256),
-        [&](int steps) { return odeint_thrust::chain(short_chain.phases, short_chain.omega, steps); }, 10'000,
-        20);
-    compare_lattice_with_thrust("lattice, 4096", Lattice(64), 10'000, 20);
-    compare_lattice_with_thrust("lattice, renumbered", renumbered(lattice), 300, 2);
+        [&](int steps) { return odeint_thrust::chain(short_chain.phases(), short_chain.omegas(), steps); },
+        10'000, 20);
+    compare_lattice_with_thrust("lattice, 4096", {64}, Lattice{64}.all_entries(), 10'000, 20);
+    compare_lattice_with_thrust("lattice, renumbered", lattice, renumbered(lattice), 300, 2);
   });
 }

@@ -34,16 +34,16 @@ void compare_at(const sx::Device& device, std::size_t side) {
   compare<odeint::runge_kutta4<Triple>>("lorenz", lorenz, x, x[0],
                                         odeint_thrust::lorenz(r.to_vector(), steps));
 
-  const sx::workloads::Chain chain(size);
-  Vector phases(device, chain.phases);
+  const sx::workloads::Chain chain = {size};
+  Vector phases(device, chain.phases());
   compare<odeint::runge_kutta4<Vector>>("chain", chain.system(device), phases, phases,
-                                        odeint_thrust::chain(chain.phases, chain.omega, steps));
+                                        odeint_thrust::chain(chain.phases(), chain.omegas(), steps));
 
-  const sx::workloads::Lattice lattice(side);
-  std::pair<Vector, Vector> state(Vector(device, lattice.q), sx::full(device, size, 0));
+  const sx::workloads::Lattice lattice = {side};
+  std::pair<Vector, Vector> state(Vector(device, lattice.positions()), sx::full(device, size, 0));
   compare<odeint::symplectic_rkn_sb3a_mclachlan<Vector>>(
-      "lattice", lattice.force(device), state, state.first,
-      odeint_thrust::lattice(lattice.q, bench::to_csr(size, lattice.entries), steps));
+      "lattice", sx::workloads::Lattice::force(lattice.matrix(device)), state, state.first,
+      odeint_thrust::lattice(lattice.positions(), bench::to_csr(size, lattice.all_entries()), steps));
 }
 
 }  // namespace

@@ -10,14 +10,14 @@ LAYERS = "base ir plan codegen device backends exec array ode model io results p
 PUBLIC_HEADERS = {
     "base": ["error", "shape"],
     "device": ["device_info"],
-    "exec": ["device", "profiler"],
+    "exec": ["device", "profiler", "detail/transport"],
     "array": (
         "algorithms array complex control expr fusion indexing kernel linear math multi_array random reduce "
         "sparse stencil table wrapped detail/operands detail/parts detail/storage detail/term"
     ).split(),
     "ode": ["ensemble", "ensemble_options", "events", "method", "observe", "solve", "status", "system"],
     "model": ["model"],
-    "io": ["matrix_market", "odeint", "separatrix"],
+    "io": ["matrix_market", "mpi", "odeint", "separatrix"],
 }
 OWNERS = {f"separatrix/{name}.hpp": module for module, names in PUBLIC_HEADERS.items() for name in names}
 

@@ -6,9 +6,13 @@ find_library(MPFR_LIBRARY mpfr)
 string(REGEX MATCH sanitize is_sanitized "${CMAKE_CXX_FLAGS_RELEASE}")
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_library(partition_scenarios OBJECT partition/scenarios.cpp)
+target_include_directories(partition_scenarios PUBLIC .)
+target_link_libraries(partition_scenarios PUBLIC separatrix_internals GTest::gtest GTest::gmock)
+target_compile_options(partition_scenarios PUBLIC -O0)
 add_executable(separatrix_tests ${test_sources})
 target_include_directories(separatrix_tests PRIVATE .)
-target_link_libraries(separatrix_tests PRIVATE separatrix_internals GTest::gtest GTest::gmock)
+target_link_libraries(separatrix_tests PRIVATE partition_scenarios)
 # Tests spend their time in kernels, so optimising them would only slow the build.
 target_compile_options(separatrix_tests PRIVATE -O0)
 # These checks of the tests' own pointers would take a third of their time to compile.
@@ -73,6 +77,20 @@ target_link_libraries(branch_on_traced_value PRIVATE separatrix)
 add_library(fuzz_readers OBJECT fuzz/readers.cpp)
 target_link_libraries(fuzz_readers PRIVATE separatrix_internals)
 
+# Open MPI wants leave to run as root, and to start more ranks than there are cores.
+set(for_mpi OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_pml=ob1
+    SEPARATRIX_CACHE=${PROJECT_BINARY_DIR}/cache)
+if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
+  add_executable(ranks_tests partition/ranks.cpp)
+  target_link_libraries(ranks_tests PRIVATE partition_scenarios MPI::MPI_CXX)
+  target_compile_definitions(ranks_tests PRIVATE PROGRAM="" MODELS="")
+  add_test(NAME Ranks.All COMMAND ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:ranks_tests> --gtest_brief=1)
+  set_tests_properties(Ranks.All PROPERTIES ENVIRONMENT "${for_mpi}" TIMEOUT 600)
+else()
+  add_variant(Ranks.All MPI-NOTFOUND "")
+endif()
+
 get_target_property(features separatrix_program FEATURES)
 list(JOIN features " " features)
 file(GLOB program_tests CONFIGURE_DEPENDS program/test_*.py)
@@ -80,7 +98,7 @@ foreach(file ${program_tests})
   cmake_path(GET file STEM name)
   add_test(NAME Program.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-python ${file})
   set_tests_properties(Program.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
-    "SEPARATRIX_PROGRAM=$<TARGET_FILE:separatrix_program>;SEPARATRIX_FEATURES=${features};SEPARATRIX_CACHE=${PROJECT_BINARY_DIR}/cache")
+    "SEPARATRIX_PROGRAM=$<TARGET_FILE:separatrix_program>;SEPARATRIX_FEATURES=${features};SEPARATRIX_MPIRUN=${MPIEXEC_EXECUTABLE};${for_mpi}")
 endforeach()
 
 add_executable(global_array exec/global_array.cpp)
@@ -96,5 +114,5 @@ if(Python3_FOUND AND Boost_FOUND AND NOT is_sanitized)
   add_test(NAME Docs.CodeBlocksRun
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/run_code_blocks.py ${PROJECT_SOURCE_DIR}
                    ${PROJECT_BINARY_DIR} ${compilers})
-  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "SEPARATRIX_FEATURES=${features}")
+  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "SEPARATRIX_FEATURES=${features};${for_mpi}")
 endif()

@@ -153,6 +153,16 @@ Array<T> full(const Device& device, const Shape& shape, std::type_identity_t<T> 
                            [&](const detail::Term& part) { return detail::spread(part, device, shape); });
 }
 
+/// Calls `value_at(position)` on the host, in order, and for a device that spans ranks only at this rank's
+/// positions.
+template <class T = double, class Function>
+Array<T> tabulate(const Device& device, const Shape& shape, const Function& value_at) {
+  static_assert(detail::Real<T>, "tabulate the real and the imaginary parts one at a time");
+  using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+  return Array<T>(
+      detail::tabulate(device, detail::element_type<Stored>(), shape, detail::block_filler<T>(value_at)));
+}
+
 /// `count` evenly spaced values, with both ends exact.
 template <class T = double>
 Array<T> linspace(const Device& device, double first, double last, std::size_t count) {

@@ -18,7 +18,8 @@ struct Access;
 class Device {
  public:
   /// "cuda", "cuda:1", "opencl", "opencl:1", "opencl:gpu", "opencl:cpu", "opencl:" with part of a device's
-  /// name, "cpu", or "reference" for the interpreter.
+  /// name, "cpu", or "reference" for the interpreter. A list, such as "cuda:0,cuda:1", makes one device of
+  /// several.
   explicit Device(std::string_view name);
 
   /// What SEPARATRIX_DEVICE names, or else the first there is of CUDA, an OpenCL GPU, the CPU and the

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <separatrix/array.hpp>
 #include <string>
@@ -25,6 +26,10 @@ SparsePointer sparse_from_csr(const Device& device, ElementType type, const Shap
                               std::vector<double> values);
 SparsePointer sparse_from_triplets(const Device& device, ElementType type, const Shape& shape,
                                    const std::vector<Triplet>& triplets);
+
+using EntriesOfRows = std::function<std::vector<Triplet>(std::int64_t, std::int64_t)>;
+SparsePointer sparse_from_rows(const Device& device, ElementType type, const Shape& shape,
+                               const EntriesOfRows& entries);
 
 struct SparseFacts {
   Shape shape;
@@ -56,6 +61,14 @@ class SparseMatrix {
   static SparseMatrix from_triplets(const Device& device, const Shape& shape,
                                     const std::vector<Triplet>& triplets) {
     return SparseMatrix(detail::sparse_from_triplets(device, detail::element_type<T>(), shape, triplets));
+  }
+
+  /// Calls `entries(first, end)` once, for the triplets of the rows from `first` up to `end`. On a device
+  /// that spans ranks those are this rank's, and otherwise all.
+  static SparseMatrix from_rows(
+      const Device& device, const Shape& shape,
+      const std::function<std::vector<Triplet>(std::int64_t, std::int64_t)>& entries) {
+    return SparseMatrix(detail::sparse_from_rows(device, detail::element_type<T>(), shape, entries));
   }
 
   /// Rows and columns.

@@ -24,7 +24,8 @@ bool claim(const Storage& target, plan::Slot output, const array::Extent& extent
            plan::Homes& homes) {
   if (!target.allocation || &target.allocation->context() != extent.context || target.allocation->promise())
     return false;
-  if (target.size() != extent.size() || target.offset != 0) return false;
+  if (target.size() != extent.size() || target.offset != 0 || target.allocation->pieces() != nullptr)
+    return false;
   const std::vector<array::Leaf>& leaves = trace.leaves();
   std::optional<std::size_t> reader;
   for (std::size_t i = 0; i < leaves.size(); ++i) {
@@ -78,7 +79,7 @@ void run_now(std::span<Storage* const> targets, std::span<Term> terms, const arr
     inputs = slots.size();
     for (std::size_t i = 0; i < targets.size(); ++i)
       slots.push_back({(claimed >> i & 1) != 0 ? targets[i]->allocation : nullptr});
-    run_plan(*extent.context, *plan_for(*extent.context, trace, homes), trace.shapes(), slots);
+    run_trace(*extent.context, trace, slots, homes);
     for (std::size_t i = 0; i < inputs; ++i) slots[i].memory.reset();
   }
   // Only now, so that an error leaves every target as it was.

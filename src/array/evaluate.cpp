@@ -3,17 +3,26 @@
 #include <algorithm>
 
 #include "array/deferral.hpp"
+#include "exec/partition/partitioned_plan.hpp"
 
 namespace separatrix {
 
-std::shared_ptr<const plan::Plan> array::plan_for(exec::Context& context, const Trace& trace,
-                                                  const plan::Homes& homes) {
+void array::run_trace(exec::Context& context, const Trace& trace, std::vector<exec::Operand>& slots,
+                      const plan::Homes& homes) {
+  context.backend();
+  if (context.group() != nullptr) {
+    const auto make = [&] { return exec::PartitionedPlan(context, trace.array_graph(), trace.shapes()); };
+    const std::string split = exec::PartitionedPlan::kind_of_split(context, trace.shapes());
+    return context.partitioned_plans()
+        .get(std::string(trace.key()) + split, make)
+        ->run(trace.shapes(), slots);
+  }
   std::string key;
   key.reserve(homes.size() + 1 + trace.key().size());
   for (const std::optional<plan::Slot>& home : homes) key += static_cast<char>(home ? *home + 2 : 1);
   key.append(1, '\0').append(trace.key());
-  context.backend();
-  return context.plans().get(key, [&] { return make_plan(trace.array_graph(), context.target(), homes); });
+  const auto make = [&] { return make_plan(trace.array_graph(), context.target(), homes); };
+  run_plan(context, *context.plans().get(key, make), trace.shapes(), slots);
 }
 
 std::vector<exec::Operand> array::operands_of(const Trace& trace) {
@@ -44,7 +53,7 @@ std::vector<detail::Storage> array::evaluate(exec::Context& context, std::span<c
     const Trace trace(wanted);
     slots = operands_of(trace);
     next = slots.size();
-    run_plan(context, *plan_for(context, trace), trace.shapes(), slots);
+    run_trace(context, trace, slots);
   }
   for (const exec::Memory& memory : promised) memory->swap(*slots[next++].memory);
   std::vector<Storage> results;

@@ -8,10 +8,11 @@
 
 namespace separatrix::array {
 
-std::shared_ptr<const plan::Plan> plan_for(exec::Context& context, const Trace& trace,
-                                           const plan::Homes& homes = {});
+/// Plans the trace, unless it has been, and runs it as run_plan does.
+void run_trace(exec::Context& context, const Trace& trace, std::vector<exec::Operand>& slots,
+               const plan::Homes& homes = {});
 
-/// The inputs of that plan, with those for the placeholders left empty.
+/// The inputs of its plan, with those for the placeholders left empty.
 std::vector<exec::Operand> operands_of(const Trace& trace);
 
 /// An output of that plan. One with no shape has one element.

@@ -4,6 +4,7 @@
 #include "array/evaluate.hpp"
 #include "array/step_trace.hpp"
 #include "base/stopwatch.hpp"
+#include "exec/partition/messenger.hpp"
 #include "exec/stepper.hpp"
 
 namespace separatrix::detail {
@@ -38,7 +39,8 @@ Arrays iterate_pointwise(Arrays arrays, const Terms& state, const Terms& next, s
     arrays = loop_in_kernel(arrays, state, next, done, done + count);
     done += count;
     if (done < steps) context.backend().finish();
-    budget = static_cast<double>(count) * std::min(wanted_seconds / stopwatch.seconds(), 16.0);
+    budget = static_cast<double>(count) *
+             std::min(wanted_seconds / context.messenger().most(stopwatch.seconds()), 16.0);
   }
   return arrays;
 }

@@ -36,7 +36,7 @@ LeafParameters::LeafParameters(ir::Builder& kernel, const Trace& trace) {
     const Kind kind = leaf.term->kind;
     const ir::Type type = leaf.term->type;
     Parameter& parameter = parameters_.emplace_back(Parameter{kind, input_types_.size()});
-    if (kind != Kind::Index) input_types_.push_back(kind == Kind::Scalar ? type : ir::Type::I64);
+    input_types_.push_back(kind == Kind::Scalar ? type : ir::Type::I64);
     if (kind != Kind::Array) continue;
     const bool is_packed = arrays++ >= most_separate_arrays;
     parameter.buffer = is_packed && packed.contains(type) ? packed[type] : kernel.buffer(type, false);
@@ -52,8 +52,8 @@ void LeafParameters::add_inputs(ir::Builder& kernel) {
 
 ir::Value LeafParameters::at(std::size_t leaf, ir::Value position) const {
   const Parameter& parameter = parameters_[leaf];
-  if (parameter.kind == Kind::Index) return position;
   const ir::Value input = read_(parameter.input, input_types_[parameter.input]);
+  if (parameter.kind == Kind::Index) return input + position;
   return parameter.kind == Kind::Scalar ? input : position.builder().load(parameter.buffer, input + position);
 }
 
@@ -63,24 +63,33 @@ ir::Values LeafParameters::at(ir::Value position) const {
   return values;
 }
 
-std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace) {
+std::vector<Storage> arrays_of(const Trace& trace) {
+  std::vector<Storage> arrays;
+  for (const Leaf& leaf : trace.leaves()) arrays.push_back(leaf.term->storage);
+  return arrays;
+}
+
+std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace, std::span<const Storage> storages,
+                        std::size_t first_index) {
   std::map<ir::Type, PackedArrays> packed;
   std::size_t arrays = 0;
   std::size_t bytes = 0;
-  for (const Leaf& each : trace.leaves()) {
-    const detail::TermNode& leaf = *each.term;
-    if (leaf.kind == Kind::Scalar) arguments.inputs.push_back(leaf.bits);
+  for (std::size_t i = 0; i < storages.size(); ++i) {
+    const detail::TermNode& leaf = *trace.leaves()[i].term;
+    const Storage& storage = storages[i];
+    if (leaf.kind != Kind::Array)
+      arguments.inputs.push_back(leaf.kind == Kind::Scalar ? leaf.bits : first_index);
     if (leaf.kind != Kind::Array) continue;
-    bytes += bytes_of(leaf.storage);
+    bytes += bytes_of(storage);
     if (arrays++ < most_separate_arrays) {
-      arguments.buffers.push_back(leaf.storage.allocation);
-      arguments.inputs.push_back(leaf.storage.offset);
+      arguments.buffers.push_back(storage.allocation);
+      arguments.inputs.push_back(storage.offset);
     } else {
       const auto [entry, is_new] = packed.try_emplace(leaf.type, PackedArrays{arguments.buffers.size()});
       if (is_new) arguments.buffers.emplace_back();
       arguments.inputs.push_back(entry->second.size);
-      entry->second.size += leaf.storage.size();
-      entry->second.rows.push_back(leaf.storage);
+      entry->second.size += storage.size();
+      entry->second.rows.push_back(storage);
     }
   }
   for (const auto& [type, group] : packed) arguments.buffers[group.position] = group.pack();

@@ -28,7 +28,7 @@ class LeafParameters {
  private:
   struct Parameter {
     detail::TermNode::Kind kind;
-    /// Which input is the scalar itself, or where the array starts.
+    /// Which input is the scalar itself, or where the array or the index starts.
     std::size_t input = 0;
     ir::BufferId buffer = 0;
   };
@@ -38,7 +38,12 @@ class LeafParameters {
   ReadInput read_;
 };
 
-/// Adds the arguments that match LeafParameters, and returns the size of the arrays among them, in bytes.
-std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace);
+/// One for each leaf, which is empty unless that is an array.
+std::vector<Storage> arrays_of(const Trace& trace);
+
+/// Adds the arguments that match LeafParameters, with `storages` in place of the leaves' own, and returns the
+/// size of those in bytes.
+std::size_t pass_leaves(exec::Arguments& arguments, const Trace& trace, std::span<const Storage> storages,
+                        std::size_t first_index);
 
 }  // namespace separatrix::array

@@ -50,7 +50,7 @@ void linear_combination(std::span<Storage* const> targets, std::span<Storage* co
   const auto is_ordinary = [&](const Storage* each) {
     return each->allocation && &each->allocation->context() == &model.allocation->context() &&
            each->shape == model.shape && each->type == model.type && !each->pin.is_set &&
-           !each->allocation->promise();
+           !each->allocation->promise() && each->allocation->pieces() == nullptr;
   };
   const ir::Type type = array::ir_type(model.type);
   if (array::is_deferring() || !is_float(type) || sources.size() > most_sources ||

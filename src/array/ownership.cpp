@@ -1,6 +1,7 @@
 // Who may write to an array's memory, which may be a user's own.
 #include "array/deferral.hpp"
 #include "array/storage.hpp"
+#include "exec/partition/group.hpp"
 
 namespace separatrix {
 
@@ -35,6 +36,7 @@ void replace_wrapped(Storage& target, const Storage& values) {
 
 void wrap(Storage& storage, const Device& device, void* memory, const Shape& shape) {
   exec::Context& context = Access::context(device);
+  require_one_device(context, "Wrapped");
   const std::size_t element_bytes = size_of(array::ir_type(storage.type));
   if (shape.size() == 0) {
     storage = array::allocate(context, array::ir_type(storage.type), shape);

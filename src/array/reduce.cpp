@@ -6,6 +6,21 @@
 
 namespace separatrix::detail {
 
+namespace {
+
+// Partitions agree on the extreme, and then on the first position that has it. A NaN is the extreme, if there
+// is one.
+Term first_extreme(Reduction reduction, const Term& term) {
+  const Term extreme =
+      reduce(reduction == Reduction::ArgMin ? Reduction::Min : Reduction::Max, term, every_axis);
+  const Expr<bool> is_extreme =
+      Expr<bool>(apply<"equal">(term, extreme)) || Expr<bool>(apply<"not_equal">(term, term));
+  const Expr<std::int64_t> position(array::index_term(term->extent, plan::Source::Kind::Index));
+  return reduce(Reduction::Min, select(is_extreme, position, INT64_MAX).term(), every_axis);
+}
+
+}  // namespace
+
 Term reduce(Reduction reduction, const Term& term, Axis axis, std::optional<double> if_empty) {
   static_assert(static_cast<int>(Reduction::ArgMin) == static_cast<int>(ir::Fold::ArgMin));
   ir::Crossing crossing = {
@@ -23,6 +38,8 @@ Term reduce(Reduction reduction, const Term& term, Axis axis, std::optional<doub
     crossing.axis = static_cast<std::uint8_t>(*axis.number());
     crossing.lanes_follow_axis = stride_of(shape, *axis.number()) == 1 && length > plan::reduction_lanes;
   }
+  if (length > 0 && reduction >= Reduction::ArgMin && !result.shape && extent.context->group() != nullptr)
+    return first_extreme(reduction, term);
   if (length > 0) return array::crossing_term(ir::Op::Reduce, {term}, crossing, result);
   if (!if_empty && reduction != Reduction::Sum)
     refuse("{}: the {} is empty", name, result.shape ? "axis" : "array");

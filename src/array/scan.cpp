@@ -3,6 +3,7 @@
 #include <separatrix/algorithms.hpp>
 
 #include "array/evaluate.hpp"
+#include "exec/partition/group.hpp"
 
 namespace separatrix::detail {
 namespace {
@@ -74,6 +75,7 @@ Terms scan(const Terms& values, const Monoid& monoid, bool is_inclusive) {
   for (const Term& value : values)
     shaped.push_back(value->extent.shape ? value : array::spread(value, extent));
   exec::Context& context = *array::array_extent(shaped[0], "scan").context;
+  require_one_device(context, "scan");
   Terms results;
   for (const Storage& part : Scan(context, monoid).run(array::evaluate(context, shaped), is_inclusive))
     results.push_back(convert(read(part), array::element_type(values[results.size()]->type)));

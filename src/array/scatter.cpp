@@ -3,6 +3,7 @@
 
 #include "array/evaluate.hpp"
 #include "array/views.hpp"
+#include "exec/partition/group.hpp"
 #include "ir/notation.hpp"
 
 namespace separatrix::detail {
@@ -54,7 +55,9 @@ void run(Write write, const Storage& target, const Storage& positions, const Sto
 array::Extent extent_of_targets(std::span<Storage* const> targets, const char* operation) {
   Terms terms;
   for (const Storage* target : targets) terms.push_back(read(*target));
-  return array::extent_of(terms, operation);
+  const array::Extent extent = array::extent_of(terms, operation);
+  require_one_device(*extent.context, operation, ", or select() by indices()");
+  return extent;
 }
 
 // The terms are let go before anything is written, so that a target that they read need not be copied.
@@ -109,6 +112,7 @@ void set_slice(std::span<Storage* const> targets, const Ranges& ranges, Terms va
 
 Term find(const Term& mask) {
   const array::Extent& extent = array::array_extent(mask, "find");
+  require_one_device(*extent.context, "find");
   const Device device = Access::device(*extent.context);
   const Array<bool> is_kept = Expr<bool>(mask);
   const Storage found = array::allocate(*extent.context, Type::I64, sum(is_kept));

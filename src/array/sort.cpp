@@ -1,6 +1,7 @@
 #include <separatrix/algorithms.hpp>
 
 #include "array/evaluate.hpp"
+#include "exec/partition/group.hpp"
 #include "plan/radix_sort.hpp"
 
 namespace separatrix::detail {
@@ -54,6 +55,7 @@ Arrays sort_by_digit(const Arrays& arrays, int first_bit) {
 
 Terms sort(const Term& keys, const Term& values) {
   array::Extent extent = array::array_extent(keys, "sort");
+  require_one_device(*extent.context, "sort");
   if (extent.size() > INT32_MAX)
     refuse("sort: {} keys are more than the limit of {}", extent.size(), INT32_MAX);
   Terms terms = {keys};

@@ -106,6 +106,9 @@ Term placeholder(detail::ElementType type, const Extent& extent) {
 }
 
 Term crossing_term(ir::Op op, std::array<Term, 3> operands, ir::Crossing crossing, const Extent& extent) {
+  // Partitions can send each other only what is in memory.
+  if (operands[0]->kind == Kind::Index && extent.context->group() != nullptr)
+    operands[0] = spread(operands[0], {});
   auto node = bare_operation(op, std::move(operands));
   const TermNode& subject = *node->operands[0];
   node->type = op == ir::Op::Reduce && crossing.fold >= ir::Fold::ArgMin ? ir::Type::I64 : subject.type;
@@ -114,7 +117,8 @@ Term crossing_term(ir::Op op, std::array<Term, 3> operands, ir::Crossing crossin
   node->has_crossing = true;
   node->is_coupled = subject.has_placeholder;
   inherit_flags(*node);
-  node->looks_far = node->looks_far || (op != ir::Op::Shift && node->has_placeholder);
+  node->looks_far = node->looks_far || (op != ir::Op::Shift && node->has_placeholder) ||
+                    crossing.lookup == ir::Lookup::Product;
   return node;
 }
 

@@ -227,6 +227,18 @@ Trace::Trace(std::span<const Term> outputs, std::span<const Term> placeholders, 
   for (const Term& output : outputs) walker.add_output(output);
 }
 
+std::vector<bool> Trace::leaves_looked_up() const {
+  std::vector<bool> is_subject(steps_.size());
+  for (const Step& step : steps_) {
+    if (step.kind == Step::Kind::Operation && step.op == ir::Op::At) is_subject[step.operands[0]] = true;
+  }
+  std::vector<bool> of_inputs;
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    if (steps_[i].kind == Step::Kind::Input) of_inputs.push_back(is_subject[i]);
+  }
+  return {of_inputs.end() - std::ssize(leaves_), of_inputs.end()};
+}
+
 std::string_view Trace::key() const {
   static_assert(std::has_unique_object_representations_v<Step>);
   return {reinterpret_cast<const char*>(steps_.data()), steps_.size() * sizeof(Step)};

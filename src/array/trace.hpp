@@ -40,6 +40,8 @@ class Trace {
   std::string_view key() const;
 
   const std::vector<Leaf>& leaves() const { return leaves_; }
+  /// For each leaf, whether it is read at computed positions.
+  std::vector<bool> leaves_looked_up() const;
   /// One for each domain.
   const std::vector<Shape>& shapes() const { return shapes_; }
   std::size_t placeholder_count() const { return placeholder_count_; }

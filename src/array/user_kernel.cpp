@@ -5,6 +5,7 @@
 #include "array/signature.hpp"
 #include "array/storage.hpp"
 #include "base/text.hpp"
+#include "exec/partition/group.hpp"
 
 namespace separatrix {
 
@@ -66,6 +67,7 @@ void check_arguments(const UserKernel& kernel, std::span<const KernelArgument> a
 
 Kernel::Kernel(const Device& device, std::string_view source, std::string_view name) {
   exec::Context& context = detail::Access::context(device);
+  require_one_device(context, fmt::format("kernel {}", quote(name)));
   if (!context.backend().runs_user_source()) {
     refuse("kernel {}: {} runs expressions, not CUDA C or OpenCL C; use a cuda or opencl device", quote(name),
            device.name());

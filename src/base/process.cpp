@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -22,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::atomic<unsigned> forks{0};
+std::atomic<int> core_share{INT_MAX};
 // Registered at load time: the program may start OpenMP and fork before it first calls us.
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
@@ -93,6 +95,13 @@ int run_command(const Command& command) {
 }
 
 unsigned fork_generation() { return forks.load(std::memory_order_relaxed); }
+
+void share_cores_among(int processes) {
+  if (!environment_variable("OMP_NUM_THREADS"))
+    core_share = std::max(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) / processes, 1);
+}
+
+int share_of_cores() { return core_share.load(std::memory_order_relaxed); }
 
 std::uint64_t host_memory() {
   auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));

@@ -29,6 +29,11 @@ int run_command(const Command& command);
 /// Changes in the child of a fork(), where the threads and drivers of the parent no longer exist.
 unsigned fork_generation();
 
+/// Notes that so many processes of one job are on this machine. Each should then use only its share of the
+/// cores, unless OMP_NUM_THREADS says otherwise.
+void share_cores_among(int processes);
+int share_of_cores();
+
 /// The main memory that this process may use, in bytes.
 std::uint64_t host_memory();
 

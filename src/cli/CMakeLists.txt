@@ -27,6 +27,7 @@ function(use_if_found name found target purpose)
   set(sources ${sources} PARENT_SCOPE)
 endfunction()
 use_if_found(hdf5 "${HDF5_FOUND}" HDF5::HDF5 ".h5 files")
+use_if_found(mpi "${MPI_CXX_FOUND}" MPI::MPI_CXX "runs under mpirun")
 use_if_found(cairo "${Cairo_FOUND}" PkgConfig::Cairo "plots")
 
 target_sources(separatrix_program PRIVATE ${sources})

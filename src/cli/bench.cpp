@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
+#include "cli/ranks.hpp"
 #include "cli/workloads.hpp"
 
 namespace separatrix::cli {
@@ -18,10 +19,12 @@ struct Measured {
 
 template <class Result>
 workloads::Timing time_into(Result& result, const std::function<Result()>& solve) {
-  return workloads::measure([&] {
-    result = Result();
-    result = solve();
-  });
+  return workloads::measure(
+      [&] {
+        result = Result();
+        result = solve();
+      },
+      [](double seconds) { return ranks().most(seconds); });
 }
 
 Measured measure_ensemble(const std::function<EnsembleResult<double>()>& solve) {
@@ -42,7 +45,7 @@ workloads::Lattice lattice_of(std::size_t sites) {
   const auto side = static_cast<std::size_t>(std::sqrt(static_cast<double>(sites)));
   if (side * side != sites)
     refuse("--size is {}, and the lattice needs a square, such as {}", sites, side * side);
-  return workloads::Lattice(side);
+  return {side};
 }
 
 }  // namespace
@@ -56,16 +59,17 @@ ExitStatus bench(const BenchFlags& flags) {
   if (is_adaptive && flags.steps)
     tell("warning: the adaptive workload chooses its own steps, and ignores --steps");
   // The coupled problems are set up on the host.
-  if ((flags.workload == "chain" || flags.workload == "lattice") && size > 1 << 26)
-    refuse("--size is {}, and the limit for the {} is {}", size, flags.workload, 1 << 26);
+  const std::size_t most_sites = static_cast<std::size_t>(ranks().ranks()) << 26;
+  if ((flags.workload == "chain" || flags.workload == "lattice") && size > most_sites)
+    refuse("--size is {}, and the limit for the {} is {}", size, flags.workload, most_sites);
   const Device device = device_from(flags.device);
 
-  const Measured result = flags.workload == "chain"
-                              ? measure_coupled(workloads::chain(device, size, steps), steps)
-                          : flags.workload == "lattice"
-                              ? measure_coupled(workloads::lattice(device, lattice_of(size), steps), steps)
-                          : is_adaptive ? measure_ensemble(workloads::adaptive(device, size))
-                                        : measure_ensemble(workloads::lorenz(device, size, steps));
+  const Measured result =
+      flags.workload == "chain" ? measure_coupled(workloads::chain(device, size, steps), steps)
+      : flags.workload == "lattice"
+          ? measure_coupled(workloads::lattice(device, lattice_of(size).matrix(device), steps), steps)
+      : is_adaptive ? measure_ensemble(workloads::adaptive(device, size))
+                    : measure_ensemble(workloads::lorenz(device, size, steps));
   const workloads::Timing& timing = result.timing;
   const double sum_squares = workloads::sum_of_squares(result.x.to_vector());
 

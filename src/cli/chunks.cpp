@@ -1,7 +1,9 @@
 #include "cli/chunks.hpp"
 
+#include "array/host.hpp"
 #include "base/process.hpp"
 #include "cli/console.hpp"
+#include "cli/ranks.hpp"
 #include "model/binding.hpp"
 #include "ode/ensemble/run.hpp"
 
@@ -18,8 +20,7 @@ class Part {
                                                      job.sensitivities)),
         options_(binding_->options()) {
     // A sweep of what no equation reads still has its members.
-    options_.from =
-        job.varied.empty() ? Expr<T>(job.from) : Expr<T>(full<T>(device, count, static_cast<T>(job.from)));
+    options_.from = Expr<T>(detail::spread(Expr<T>(job.from).term(), device, count));
     options_.to = job.to;
     options_.method = job.method;
     const auto if_given = [](std::optional<double> value) { return value ? Expr<T>(*value) : Expr<T>(); };
@@ -58,13 +59,14 @@ class Part {
     if (!snapshot.empty() && !run.restore(snapshot))
       tell("the members that were under way start again, since another version of Separatrix left them");
     run.solve();
-    chunk.bytes.resize(chunk.count * job_.layout.bytes_a_member());
+    chunk.bytes.resize(is_first_rank() ? chunk.count * job_.layout.bytes_a_member() : 0);
     const std::vector<detail::Storage> fields = fields_of(ode::result_of<T>(run));
     for (std::size_t i = 0; const results::Field& field : job_.layout.fields) {
       ensure(fields.at(i).size() == chunk.count * field.length, "a field has the wrong size");
-      char* const bytes = chunk.bytes.data() + chunk.start_of(field);
-      download(fields[i++], bytes);
-      if (field.type == job_.layout.real) make_nans_alike(bytes, chunk.count * field.length);
+      char* const bytes = is_first_rank() ? chunk.bytes.data() + chunk.start_of(field) : nullptr;
+      array::download_to_first_rank(fields[i++], Span::of(0, chunk.count * field.length), bytes);
+      if (bytes != nullptr && field.type == job_.layout.real)
+        make_nans_alike(bytes, chunk.count * field.length);
     }
   }
 
@@ -81,12 +83,10 @@ class Part {
 
   model::Settings<T> settings(const Device& device, std::size_t first, std::size_t count) const {
     model::Settings<T> all;
-    std::vector<T> values(count);
-    for (std::size_t k = 0; k < job_.varied.size(); ++k) {
-      for (std::size_t i = 0; i < count; ++i)
-        values[i] = static_cast<T>(job_.layout.coordinate(k, first + i));
-      all.emplace_back(job_.varied[k], Array<T>(device, values));
-    }
+    for (std::size_t k = 0; k < job_.varied.size(); ++k)
+      all.emplace_back(job_.varied[k], tabulate<T>(device, count, [&](std::size_t i) {
+                         return job_.layout.coordinate(k, first + i);
+                       }));
     return all;
   }
 
@@ -126,8 +126,9 @@ class Part {
 std::size_t chunk_size(const Job& job, const Device& device) {
   constexpr std::size_t usual_bytes = 48 << 20;
   const DeviceInfo& info = device.info();
+  const auto least_memory = static_cast<std::size_t>(-ranks().most(-static_cast<double>(host_memory())));
   const std::size_t most_bytes =
-      std::min<std::size_t>({384 << 20, host_memory() / 16, info.largest_array_bytes / 4});
+      std::min<std::size_t>({384 << 20, least_memory / 16, info.largest_array_bytes / 4});
   const std::size_t bytes =
       job.layout.bytes_a_member() + 8 * (job.varied.size() + job.model->states.size() * job.lyapunov);
   const std::size_t lanes = static_cast<std::size_t>(info.compute_units) * (info.is_gpu ? 2048 : 256);

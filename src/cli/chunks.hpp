@@ -15,7 +15,8 @@ using TakeSnapshot = std::function<std::string()>;
 /// Called about ten times a second, with the fraction of the chunk that is done. It may throw.
 using ChunkProgress = std::function<void(double, const TakeSnapshot&)>;
 
-/// Fills the chunk's bytes. It goes on from `snapshot`, unless that is empty or from another solver.
+/// Fills the chunk's bytes, on rank 0. It goes on from `snapshot`, unless that is empty or from another
+/// solver.
 void solve_chunk(const Job& job, const Device& device, results::Chunk& chunk, std::string_view snapshot,
                  const ChunkProgress& progress);
 

@@ -12,7 +12,7 @@ enum ExitStatus { Success = 0, Failure = 1, BadInput = 2, SomeMembersFailed = 3 
 using Flag = std::optional<std::string>;
 
 inline constexpr const char* device_help =
-    "cuda, cuda:1, opencl:gpu, cpu, reference...; see 'separatrix devices'";
+    "cuda, cuda:1, opencl:gpu, cpu, or a list such as cuda:0,cuda:1; see 'separatrix devices'";
 
 struct RunFlags {
   std::string model;

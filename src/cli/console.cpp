@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "cli/ranks.hpp"
 
 namespace separatrix::cli {
 namespace {
@@ -26,9 +27,13 @@ void handle_interrupts(void (*handler)(int)) {
 
 }  // namespace
 
-void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
+void print(std::string_view text) {
+  if (is_first_rank()) write_all(STDOUT_FILENO, text, "to standard output");
+}
 
-void tell(std::string_view message) { std::fputs(fmt::format("{}\n", message).c_str(), stderr); }
+void tell(std::string_view message) {
+  if (is_first_rank()) std::fputs(fmt::format("{}\n", message).c_str(), stderr);
+}
 
 void warn(std::string_view message) { tell(fmt::format("warning: {}", message)); }
 

@@ -5,6 +5,8 @@
 
 namespace separatrix::cli {
 
+// Only rank 0 says anything.
+
 /// To standard output. Throws if that fails.
 void print(std::string_view text);
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <separatrix/device.hpp>
 #include <string_view>
 
 #include "base/error.hpp"
@@ -44,7 +43,5 @@ inline std::string extension_of(const std::filesystem::path& file) {
 inline bool is_hdf5(std::string_view extension) {
   return extension == ".h5" || extension == ".hdf5" || extension == ".nc";
 }
-
-inline Device device_from(const Flag& typed) { return typed ? Device(*typed) : Device::best(); }
 
 }  // namespace separatrix::cli

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/ranks.hpp"
 #include "cli/run_flags.hpp"
 
 namespace separatrix::cli {
@@ -33,6 +34,9 @@ constexpr const char* run_examples = R"(Examples:
   A member for each row of a spreadsheet, or for each of a million samples:
     separatrix run lorenz.ode --table cases.csv --observe 'max(z)' --out results.csv
     separatrix run lorenz.ode --sample r=0:50 --sample b=1:4 --samples 1e6 --out samples.npy
+  Over two GPUs, or over four MPI ranks:
+    separatrix run lorenz.ode --sweep r=0:200:1e8 --device cuda:0,cuda:1 --out two.npy
+    mpirun -n 4 separatrix run lorenz.ode --sweep r=0:200:1e8 --out four.npy
   An earlier run again, on another device:
     separatrix run map.h5 --device cpu --out again.h5)";
 
@@ -84,7 +88,7 @@ int dispatch(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
+    return is_first_rank() ? app.exit(help_or_version) : 0;
   } catch (const CLI::ParseError& problem) {
     refuse("{}; see --help", problem.what());
   }
@@ -96,9 +100,20 @@ int dispatch(int argc, char** argv) {
   return BadInput;
 }
 
-int report(const char* problem, ExitStatus status) noexcept {
-  std::fprintf(stderr, "error: %s\n", problem);
-  return status;
+int report(const std::exception_ptr& error) {
+  const auto say = [](const char* problem, ExitStatus status) {
+    if (is_first_rank()) std::fprintf(stderr, "error: %s\n", problem);
+    return status;
+  };
+  try {
+    std::rethrow_exception(error);
+  } catch (const InputError& problem) {
+    return say(problem.what(), BadInput);
+  } catch (const std::bad_alloc&) {
+    return say("out of main memory; save fewer times", Failure);
+  } catch (const std::exception& problem) {
+    return say(problem.what(), Failure);
+  }
 }
 
 }  // namespace
@@ -108,13 +123,5 @@ int main(int argc, char** argv) {
   using namespace separatrix::cli;
   // So that a limit on file size is an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    return dispatch(argc, argv);
-  } catch (const separatrix::InputError& problem) {
-    return report(problem.what(), BadInput);
-  } catch (const std::bad_alloc&) {
-    return report("out of main memory; save fewer times", Failure);
-  } catch (const std::exception& problem) {
-    return report(problem.what(), Failure);
-  }
+  return run_on_ranks([&] { return dispatch(argc, argv); }, report);
 }

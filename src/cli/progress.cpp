@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "cli/ranks.hpp"
+
 namespace separatrix::cli {
 namespace {
 
@@ -32,7 +34,8 @@ std::size_t terminal_width() {
 }  // namespace
 
 ProgressBar::ProgressBar(std::size_t members, bool shares_the_screen)
-    : members_(static_cast<double>(members)), is_wanted_(isatty(STDERR_FILENO) != 0 && !shares_the_screen) {}
+    : members_(static_cast<double>(members)),
+      is_wanted_(is_first_rank() && isatty(STDERR_FILENO) != 0 && !shares_the_screen) {}
 
 void ProgressBar::show(double members_done) {
   if (!first_done_) first_done_ = members_done, since_first_ = {};

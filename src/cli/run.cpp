@@ -8,6 +8,7 @@
 #include "cli/flags.hpp"
 #include "cli/outputs.hpp"
 #include "cli/progress.hpp"
+#include "cli/ranks.hpp"
 #include "cli/summary.hpp"
 #include "exec/context.hpp"
 #include "results/checkpoint.hpp"
@@ -25,29 +26,41 @@ std::string identity_of(const results::Recipe& recipe) {
   return lines;
 }
 
+void require_one_job(const std::string& identity) {
+  if (ranks().broadcast(identity) != identity)
+    refuse(
+        "its model, its table or its flags differ from rank 0's; to run different jobs, set "
+        "SEPARATRIX_MPI=0");
+}
+
 /// While one chunk is solved, another thread writes the one before.
 class Sweep {
  public:
   Sweep(const Job& job, const RunFlags& flags)
       : job_(job),
         flags_(flags),
-        outputs_(job, flags),
+        outputs_(is_first_rank() ? std::make_unique<Outputs>(job, flags) : nullptr),
         summary_(job.layout),
         device_(device_from(flags.device)),
-        bar_(job.layout.members, !flags.out && !flags.plot && isatty(STDOUT_FILENO) != 0 &&
-                                     chunk_size(job, device_) < job.layout.members) {
-    if (flags.checkpoint) checkpoint_.emplace(*flags.checkpoint, job.layout, identity_of(job.recipe));
+        chunk_size_(chunk_size(job, device_)),
+        bar_(job.layout.members,
+             !flags.out && !flags.plot && isatty(STDOUT_FILENO) != 0 && chunk_size_ < job.layout.members) {
+    if (ranks().ranks() > 1) require_one_job(identity_of(job.recipe));
+    if (flags.checkpoint && is_first_rank())
+      checkpoint_.emplace(*flags.checkpoint, job.layout, identity_of(job.recipe));
   }
 
   ExitStatus run() {
-    const std::optional<results::Chunk> unfinished = resume();
-    if (unfinished) solve_next(unfinished->count, unfinished->bytes);
-    while (done_ < job_.layout.members)
-      solve_next(std::min(chunk_size(job_, device_), job_.layout.members - done_), {});
+    results::Chunk unfinished = resume().value_or(results::Chunk{0, 0, {}});
+    const std::vector<std::size_t> first_ranks = ranks().joined(std::vector{done_, unfinished.count}, true);
+    done_ = first_ranks[0];
+    if (first_ranks[1] > 0) solve_next(first_ranks[1], ranks().broadcast(std::move(unfinished.bytes)));
+    while (done_ < job_.layout.members) solve_next(std::min(chunk_size_, job_.layout.members - done_), {});
     await_writing();
     stop_if_interrupted();
+    if (!is_first_rank()) return Success;
     const Stopwatch committing;
-    outputs_.commit();
+    outputs_->commit();
     writing_seconds_ += committing.seconds();
     if (checkpoint_) checkpoint_->remove();
     return report();
@@ -75,6 +88,7 @@ class Sweep {
     done_ += count;
     if (done_ == job_.layout.members) bar_.hide();
     await_writing();
+    if (!is_first_rank()) return;
     std::swap(solved_, written_);
     writing_ = std::async(std::launch::async, [this] {
       if (checkpoint_) checkpoint_->add(written_);
@@ -86,22 +100,23 @@ class Sweep {
     bar_.show(static_cast<double>(done_) + fraction * static_cast<double>(solved_.count));
     if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
       await_writing();
-    const bool is_interrupted = Interruptions::has_come();
-    if (checkpoint_ && (is_interrupted || since_snapshot_.seconds() > snapshot_interval_)) {
+    const bool is_interrupted = ranks().any(Interruptions::has_come());
+    if (ranks().any(checkpoint_ && (is_interrupted || since_snapshot_.seconds() > snapshot_interval_))) {
       // It replaces the last, whose chunk must be safe by then.
       await_writing();
       const Stopwatch saving;
-      checkpoint_->save_unfinished({solved_.first, solved_.count, take_snapshot()});
+      std::string snapshot = take_snapshot();
+      if (checkpoint_) checkpoint_->save_unfinished({solved_.first, solved_.count, std::move(snapshot)});
       snapshot_interval_ = std::max(shortest_snapshot_interval, 20 * saving.seconds());
       since_snapshot_ = {};
     }
-    if (is_interrupted) stop_if_interrupted();
+    if (is_interrupted) stop();
   }
 
   void write(const results::Chunk& chunk) {
     const Stopwatch writing;
     summary_.add(chunk);
-    outputs_.add(chunk);
+    outputs_->add(chunk);
     writing_seconds_ += writing.seconds();
   }
 
@@ -110,8 +125,11 @@ class Sweep {
   }
 
   void stop_if_interrupted() const {
-    if (!Interruptions::has_come()) return;
-    if (checkpoint_) fail("interrupted; the same command will resume from {}", *flags_.checkpoint);
+    if (Interruptions::has_come() && is_first_rank()) stop();
+  }
+
+  [[noreturn]] void stop() const {
+    if (flags_.checkpoint) fail("interrupted; the same command will resume from {}", *flags_.checkpoint);
     fail("interrupted; no file was changed. With --checkpoint, a run can be resumed");
   }
 
@@ -131,9 +149,11 @@ class Sweep {
   const RunFlags& flags_;
   Stopwatch since_start_, since_snapshot_;
   Interruptions interruptions_;
-  Outputs outputs_;
+  /// This and the checkpoint are rank 0's alone.
+  std::unique_ptr<Outputs> outputs_;
   Summary summary_;
   Device device_;
+  std::size_t chunk_size_;
   std::optional<results::Checkpoint> checkpoint_;
   ProgressBar bar_;
   results::Chunk solved_, written_;

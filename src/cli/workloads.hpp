@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <numbers>
 #include <separatrix/separatrix.hpp>
 #include <vector>
@@ -40,57 +41,71 @@ inline double split_mix(std::uint64_t i) {
   return static_cast<double>((z ^ z >> 31) >> 11) * 0x1p-53;
 }
 
+template <class Formula>
+std::vector<double> listed(std::size_t count, const Formula& formula) {
+  std::vector<double> values;
+  while (values.size() < count) values.push_back(formula(values.size()));
+  return values;
+}
+
 struct Chain {
-  explicit Chain(std::size_t size) {
-    const auto n = static_cast<double>(size);
-    for (std::size_t i = 0; i < size; ++i) {
-      phases.push_back(2 * std::numbers::pi * split_mix(i));
-      omega.push_back(6 * static_cast<double>(size - i) / (n * n));
-    }
+  static double phase(std::size_t i) { return 2 * std::numbers::pi * split_mix(i); }
+  auto omega() const {
+    return
+        [n = static_cast<double>(size)](std::size_t i) { return 6 * (n - static_cast<double>(i)) / (n * n); };
   }
+  /// On the host, for other solvers.
+  std::vector<double> phases() const { return listed(size, phase); }
+  std::vector<double> omegas() const { return listed(size, omega()); }
 
   auto system(const Device& device) const {
-    return [omega = Array<double>(device, omega)](const auto& x, auto& dxdt, const auto& /*t*/) {
+    return [omega = tabulate(device, size, omega())](const auto& x, auto& dxdt, const auto& /*t*/) {
       dxdt = omega + sin(shift(x, 1) - x) + sin(x - shift(x, -1));
     };
   }
 
-  std::vector<double> phases;
-  std::vector<double> omega;
+  std::size_t size;
 };
 
 struct Lattice {
-  explicit Lattice(std::size_t side) {
-    const std::size_t size = side * side;
-    for (std::size_t i = 0; i < size; ++i) {
-      const auto row = static_cast<std::int64_t>(i);
-      q.push_back(split_mix(i) - 0.5);
-      entries.push_back({row, row, -split_mix(size + i) - 0.4});
-      for (const std::size_t step : {std::size_t{1}, side, size - side, size - 1})
-        entries.push_back({row, static_cast<std::int64_t>((i + step) % size), 0.1});
+  static double position(std::size_t i) { return split_mix(i) - 0.5; }
+  std::size_t size() const { return side * side; }
+
+  std::vector<Triplet> entries(std::int64_t first_row, std::int64_t end_row) const {
+    std::vector<Triplet> triplets;
+    for (std::int64_t row = first_row; row < end_row; ++row) {
+      const auto i = static_cast<std::size_t>(row);
+      triplets.push_back({row, row, -split_mix(size() + i) - 0.4});
+      for (const std::size_t step : {std::size_t{1}, side, size() - side, size() - 1})
+        triplets.push_back({row, static_cast<std::int64_t>((i + step) % size()), 0.1});
     }
+    return triplets;
+  }
+  /// On the host, for other solvers.
+  std::vector<double> positions() const { return listed(size(), position); }
+  std::vector<Triplet> all_entries() const { return entries(0, static_cast<std::int64_t>(size())); }
+
+  SparseMatrix<double> matrix(const Device& device) const {
+    return SparseMatrix<double>::from_rows(device, {size(), size()},
+                                           std::bind_front(&Lattice::entries, this));
+  }
+  static auto force(const SparseMatrix<double>& a) {
+    return [a](const auto& q, auto& dp) { dp = a * q - 0.01 * q * q * q; };
   }
 
-  auto force(const Device& device) const {
-    return [a = SparseMatrix<double>::from_triplets(device, {q.size(), q.size()}, entries)](
-               const auto& q, auto& dp) { dp = a * q - 0.01 * q * q * q; };
-  }
-
-  std::vector<double> q;
-  std::vector<Triplet> entries;
+  std::size_t side;
 };
 
 /// Each returns a function that solves the problem once, and gives the phases or the positions.
 inline auto chain(const Device& device, std::size_t size, std::int64_t steps) {
-  const Chain problem(size);
-  return [system = problem.system(device), start = Array<double>(device, problem.phases), steps] {
+  return [system = Chain{size}.system(device), start = tabulate(device, size, Chain::phase), steps] {
     return solve(system, start, {.to = 0.01 * static_cast<double>(steps), .method = rk4, .dt = 0.01}).x;
   };
 }
 
-inline auto lattice(const Device& device, const Lattice& problem, std::int64_t steps) {
-  return [force = problem.force(device), q = Array<double>(device, problem.q),
-          p = full(device, problem.q.size(), 0), steps] {
+inline auto lattice(const Device& device, const SparseMatrix<double>& a, std::int64_t steps) {
+  return [force = Lattice::force(a), q = tabulate(device, a.shape()[0], Lattice::position),
+          p = full(device, a.shape()[0], 0), steps] {
     return solve_hamiltonian(force, q, p,
                              {.to = 0.01 * static_cast<double>(steps), .method = sb3a, .dt = 0.01})
         .q;
@@ -103,13 +118,13 @@ struct Timing {
   double seconds;
 };
 
-/// Calls `work` once, and then three times, or more if it is quick.
+/// Calls `work` once, and then three times, or more if it is quick. Ranks need an `agreed` time.
 template <class Work>
-Timing measure(const Work& work) {
+Timing measure(const Work& work, const std::function<double(double)>& agreed = std::identity()) {
   const auto timed = [&] {
     const auto start = std::chrono::steady_clock::now();
     work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return agreed(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   };
   const double first = timed();
   std::vector<double> times;

@@ -72,6 +72,8 @@ class UserProgram {
   virtual std::size_t largest_block() const = 0;
 };
 
+class PeerLink;
+
 /// One open device. Any thread may call it. Work runs in the order it was queued, and may still be running
 /// when a call returns; but host memory is never touched after the call that was given it. No size or range
 /// is empty.
@@ -95,6 +97,10 @@ class Backend {
   virtual void copy(Place to, Place from, std::size_t bytes) = 0;
   virtual void fill(Place to, unsigned char byte, std::size_t bytes) = 0;
   virtual void finish() = 0;
+  /// Makes sure that what is queued starts, without waiting for it.
+  virtual void flush() {}
+  /// Null if copies between devices must go through the host.
+  virtual PeerLink* peer_link() { return nullptr; }
 
   virtual plan::Target target() const { return {}; }
   virtual std::string source(const ir::Graph& kernel) const = 0;

@@ -1,20 +1,43 @@
 #include "exec/context.hpp"
 
+#include <set>
 #include "base/process.hpp"
 #include "base/stopwatch.hpp"
+#include "exec/partition/group.hpp"
 #include "exec/recording.hpp"
 #include "plan/lower.hpp"
 
 namespace separatrix::exec {
 
-Context::Context(DeviceInfo info, std::unique_ptr<device::Backend> backend)
+Context::Context(DeviceInfo info, std::unique_ptr<device::Backend> backend,
+                 std::shared_ptr<const Group> group)
     : info_(std::move(info)),
       backend_(std::move(backend)),
       pool_(*backend_, info_),
       kernels_(*backend_),
       target_(backend_->target()),
+      group_(std::move(group)),
       generation_(fork_generation()) {
   target_.units = std::max(info_.compute_units, 1);
+}
+
+std::vector<Context*> Context::devices() {
+  if (!group_) return {this};
+  std::vector<Context*> local;
+  for (const std::size_t p : group_->local()) local.push_back(&group_->context(p));
+  return local;
+}
+
+Messenger& Context::messenger() const { return group_ ? group_->messenger() : Messenger::alone(); }
+
+device::CompileStatistics Context::compile_statistics() {
+  device::CompileStatistics all;
+  for (const Context* device : devices()) {
+    const device::CompileStatistics own = device->kernels_.statistics();
+    all = {all.compiled + own.compiled, all.read_from_disk + own.read_from_disk,
+           std::max(all.seconds, own.seconds)};
+  }
+  return all;
 }
 
 bool Context::is_inherited() const { return generation_ != fork_generation(); }
@@ -80,10 +103,14 @@ void Context::profiled(const std::string& name, std::size_t bytes, const std::fu
   profile->add(name, stopwatch.seconds(), static_cast<double>(bytes));
 }
 
-void Context::set_profile(std::shared_ptr<Profile> profile) {
-  const std::lock_guard lock(profile_mutex_);
-  if (profile && profile_) refuse("{} already has a Profiler", info_.name);
-  profile_ = std::move(profile);
+void Context::set_profile(const std::shared_ptr<Profile>& profile) {
+  const std::vector<Context*> all = devices();
+  std::vector<std::unique_lock<std::mutex>> locks;
+  for (Context* device : std::set(all.begin(), all.end())) {
+    locks.emplace_back(device->profile_mutex_);
+    if (profile && device->profile_) refuse("{} already has a Profiler", device->info_.name);
+  }
+  for (Context* device : all) device->profile_ = profile;
 }
 
 Allocation::Allocation(Context& context, std::size_t count, std::size_t element_bytes)
@@ -98,6 +125,7 @@ void Allocation::swap(Allocation& other) noexcept {
   std::swap(block_, other.block_);
   std::swap(is_foreign_, other.is_foreign_);
   std::swap(promise_, other.promise_);
+  std::swap(pieces_, other.pieces_);
 }
 
 }  // namespace separatrix::exec

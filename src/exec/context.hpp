@@ -11,11 +11,16 @@
 #include "device/memory_pool.hpp"
 #include "exec/plan_cache.hpp"
 #include "exec/profile.hpp"
+#include "plan/plan.hpp"
 #include "plan/tile/tiling.hpp"
 
 namespace separatrix::exec {
 
 class Allocation;
+class Group;
+class Messenger;
+class PartitionedPlan;
+class Pieces;
 using Memory = std::shared_ptr<Allocation>;
 
 /// What a kernel is launched on, in the order that it declared them.
@@ -28,12 +33,19 @@ struct Arguments {
 /// too.
 class Context {
  public:
-  Context(DeviceInfo info, std::unique_ptr<device::Backend> backend);
+  Context(DeviceInfo info, std::unique_ptr<device::Backend> backend, std::shared_ptr<const Group> group = {});
 
   const DeviceInfo& info() const { return info_; }
 
   const plan::Target& target() const { return target_; }
-  PlanCache& plans() { return plans_; }
+  PlanCache<plan::Plan>& plans() { return plans_; }
+
+  /// Null unless it stands for several devices. Then it has no memory or kernels of its own.
+  const Group* group() const { return group_.get(); }
+  PlanCache<PartitionedPlan>& partitioned_plans() { return partitioned_plans_; }
+  /// Itself, or the group's on this rank.
+  std::vector<Context*> devices();
+  Messenger& messenger() const;
 
   /// If set, it picks from all the tilings that fit, or none, in place of the cost model. For tests and
   /// tuning.
@@ -52,7 +64,7 @@ class Context {
   std::unique_ptr<device::UserProgram> user_program(const std::string& source, const std::string& name) {
     return kernels_.user_program(source, name);
   }
-  device::CompileStatistics compile_statistics() const { return kernels_.statistics(); }
+  device::CompileStatistics compile_statistics();
 
   /// `bytes` is how much it reads and writes, for the profiler.
   void launch(const device::Kernel& kernel, const Arguments& arguments, std::int64_t first, std::int64_t end,
@@ -61,7 +73,7 @@ class Context {
   /// Calls `launch`, and times it if there is a profiler.
   void profiled(const std::string& name, std::size_t bytes, const std::function<void()>& launch);
   /// Null ends profiling.
-  void set_profile(std::shared_ptr<Profile> profile);
+  void set_profile(const std::shared_ptr<Profile>& profile);
 
  private:
   friend Allocation;
@@ -72,7 +84,9 @@ class Context {
   device::MemoryPool pool_;
   device::KernelCache kernels_;
   plan::Target target_;
-  PlanCache plans_;
+  PlanCache<plan::Plan> plans_;
+  std::shared_ptr<const Group> group_;
+  PlanCache<PartitionedPlan> partitioned_plans_;
   unsigned generation_;
   std::mutex profile_mutex_;
   std::shared_ptr<Profile> profile_;
@@ -88,6 +102,9 @@ class Allocation {
   /// No memory yet, but what a higher layer needs in order to compute the contents.
   Allocation(Context& context, std::shared_ptr<const void> promise)
       : context_(context), promise_(std::move(promise)) {}
+  /// A group's, which is in its partitions.
+  Allocation(Context& context, std::shared_ptr<Pieces> pieces)
+      : context_(context), pieces_(std::move(pieces)) {}
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();
@@ -102,6 +119,7 @@ class Allocation {
   bool is_foreign() const { return is_foreign_; }
   const std::shared_ptr<const void>& promise() const { return promise_; }
 
+  Pieces* pieces() const { return pieces_.get(); }
   /// Forgets foreign memory. Any later use is an error.
   void abandon() noexcept { block_ = {}; }
   /// Exchanges everything with another allocation on the same device, under all who hold either.
@@ -112,6 +130,7 @@ class Allocation {
   device::MemoryPool::Block block_;
   bool is_foreign_ = false;
   std::shared_ptr<const void> promise_;
+  std::shared_ptr<Pieces> pieces_;
 };
 
 }  // namespace separatrix::exec

@@ -70,7 +70,8 @@ class Run {
     const Shape& shape = shapes_[step.domain];
     const bool is_one_row = step.crossing.axis == ir::Crossing::every_axis;
     const std::size_t stride = is_one_row ? 1 : stride_of(shape, step.crossing.axis);
-    const std::size_t rows = size_of_slot(step.destinations[0].slot);
+    const std::size_t rows = step.crossing.leaves_partials ? std::min<std::size_t>(shape.size(), 1)
+                                                           : size_of_slot(step.destinations[0].slot);
     std::size_t length = is_one_row ? shape.size() : shape[step.crossing.axis];
     std::vector<Memory> earlier;
     do {
@@ -96,7 +97,7 @@ class Run {
       }
       earlier = std::move(written);
       length = partials;
-    } while (length > 1);
+    } while (length > 1 && !step.crossing.leaves_partials);
     for (std::size_t i = 0, taken = 0; i < step.reductions.size(); ++i) {
       taken += step.reductions[i].partial_types().size();
       slots_[step.destinations[i].slot] = {earlier[taken - 1]};

@@ -4,19 +4,17 @@
 #include <vector>
 
 #include "exec/recording.hpp"
-#include "exec/run_plan.hpp"
-#include "plan/step_map.hpp"
+#include "exec/steps.hpp"
 
 namespace separatrix::exec {
 
 /// Applies a map with a kernel for each stage. On small arrays, long runs of steps are recorded and replayed.
-class StagedSteps {
+class StagedSteps : public Steps {
  public:
   StagedSteps(Context& context, const plan::StepMap& map, std::vector<Shape> shapes);
 
-  /// As Stepper::advance, where `inputs` has all the map's but the fields and the number of the step.
   std::vector<Operand> advance(const std::vector<Operand>& inputs, std::vector<Operand> fields,
-                               std::int64_t first_step, std::int64_t count);
+                               std::int64_t first_step, std::int64_t count) override;
 
  private:
   /// The fields, and then the number of the step if the map reads it. That is on the device, so that a replay

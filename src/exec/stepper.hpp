@@ -1,11 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <span>
 #include <vector>
 
-#include "exec/staged_steps.hpp"
-#include "plan/tile/tiling.hpp"
+#include "exec/steps.hpp"
 
 namespace separatrix::exec {
 
@@ -17,31 +14,22 @@ class Stepper {
   Stepper(Context& context, const plan::StepMap& map, std::vector<Shape> shapes, std::vector<Operand> inputs);
 
   /// Changes a scalar that is no shift's distance.
-  void set_input(std::size_t position, ir::Bits value) { slots_[position].value = value; }
-
+  void set_input(std::size_t position, ir::Bits value) { inputs_[position].value = value; }
   /// Changes an array that is no field, between single steps.
-  void set_array(std::size_t position, Operand array) { slots_[position] = std::move(array); }
+  void set_array(std::size_t position, Operand array) { inputs_[position] = std::move(array); }
 
   /// Queues one step or more, and returns the outputs of the last. It lets go of each state as soon as it has
   /// the next, so there are two at a time if the caller keeps none.
-  std::vector<Operand> advance(std::vector<Operand> fields, std::int64_t first_step, std::int64_t count);
+  std::vector<Operand> advance(std::vector<Operand> fields, std::int64_t first_step, std::int64_t count) {
+    return steps_->advance(inputs_, std::move(fields), first_step, count);
+  }
 
   /// Steps are quickest in multiples of this.
-  std::int64_t depth() const { return depth_; }
+  std::int64_t depth() const { return steps_->depth(); }
 
  private:
-  void launch_tiles(std::int64_t first_step, std::int64_t count);
-
-  Context& context_;
-  std::vector<Operand> slots_;
-  std::size_t inputs_;
-  std::size_t fields_;
-  std::size_t size_;
-  std::vector<ir::Type> types_;
-  std::optional<StagedSteps> stages_;
-  std::optional<plan::TileKernel> tiles_;
-  std::shared_ptr<const device::Kernel> tile_kernel_;
-  std::int64_t depth_ = 1;
+  std::vector<Operand> inputs_;
+  std::unique_ptr<Steps> steps_;
 };
 
 }  // namespace separatrix::exec

@@ -22,6 +22,7 @@ enum class Lookup : std::uint8_t {
   Trusted,
   Distinct,  ///< Trusted, and no element is wanted twice.
   Streamed,  ///< Distinct, and not worth a place in a cache.
+  Product,   ///< The positions stand for a sparse matrix in partitions, which multiplies the subject.
 };
 
 enum class Fold : std::uint8_t { Sum, Min, Max, ArgMin, ArgMax };
@@ -39,7 +40,9 @@ struct Crossing {
   Fold fold : 4 = Fold::Sum;
   /// A reduction's neighbouring lanes take neighbouring elements of one row, and not of neighbouring rows.
   bool lanes_follow_axis : 1 = false;
-  std::uint8_t unused : 3 = 0;
+  /// A reduction of every axis stops after its first pass.
+  bool leaves_partials : 1 = false;
+  std::uint8_t unused : 2 = 0;
 
   static Crossing from_payload(Bits payload) { return std::bit_cast<Crossing>(payload); }
   Bits payload() const { return std::bit_cast<Bits>(*this); }

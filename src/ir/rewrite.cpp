@@ -153,6 +153,11 @@ Values inline_graph(Builder& builder, const Graph& graph, std::span<const Value>
   ensure(inputs.size() == graph.inputs.size(), "wrong count of inputs");
   const Boundary boundary = {[&](Id id) { return graph[id].op == Op::Input; },
                              [&](Id id) { return inputs[graph[id].payload]; }};
+  return inline_part(builder, graph, outputs, boundary, rule);
+}
+
+Values inline_part(Builder& builder, const Graph& graph, std::span<const Id> outputs,
+                   const Boundary& boundary, const Rule& rule) {
   return Copier(builder, graph, find_live(graph, outputs, boundary.contains, true), boundary, rule)
       .run(outputs);
 }

@@ -38,6 +38,10 @@ std::vector<bool> inputs_read(const Graph& graph, std::span<const Id> outputs);
 Values inline_cone(Builder& builder, const Graph& graph, std::span<const Id> outputs,
                    const Boundary& boundary, const Rule& rule);
 
+/// The same, but it copies the subjects too.
+Values inline_part(Builder& builder, const Graph& graph, std::span<const Id> outputs,
+                   const Boundary& boundary, const Rule& rule);
+
 /// A graph with the same interface, with `rule` applied throughout and dead code dropped.
 Graph rewrite(const Graph& graph, const Rule& rule = copy_node);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "ir/crossing.hpp"
@@ -42,6 +43,9 @@ struct ArrayGraph {
   std::vector<Domain> domains;
   std::vector<ir::DomainId> output_domains;
 };
+
+/// Says of a crossing that its subject must be in memory, however cheap it is.
+using MustStore = std::function<bool(const ir::Node&)>;
 
 /// Holds a scalar or an array while a graph runs. The inputs come first, then the outputs, then temporaries.
 using Slot = std::uint32_t;

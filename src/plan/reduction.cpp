@@ -11,8 +11,8 @@ using namespace ir;
 
 constexpr std::int64_t lanes = reduction_lanes;
 constexpr int lane_bits = 6;
-constexpr std::int64_t fan_in = 128;
-constexpr std::int64_t block = lanes * fan_in;
+constexpr std::int64_t block = reduction_block;
+constexpr std::int64_t fan_in = block / lanes;
 static_assert(lanes == 1 << lane_bits && lanes % Target::most_in_lockstep == 0);
 
 bool finds_position(Fold fold) { return fold >= Fold::ArgMin; }

@@ -12,6 +12,7 @@
 namespace separatrix::plan {
 
 inline constexpr std::size_t reduction_lanes = 64;
+inline constexpr std::size_t reduction_block = 8192;
 
 /// How many values a pass leaves of a row.
 std::size_t partial_count(std::size_t length);

@@ -32,10 +32,10 @@ struct Root {
 
 class Cutter {
  public:
-  explicit Cutter(const ArrayGraph& graph)
+  Cutter(const ArrayGraph& graph, const MustStore& must_store)
       : graph_(graph),
         function_(graph.function),
-        facts_(survey(graph)),
+        facts_(survey(graph, must_store)),
         is_computed_(facts_.size()),
         next_slot_(static_cast<Slot>(function_.inputs.size() + function_.outputs.size())) {}
 
@@ -178,6 +178,8 @@ class Cutter {
 
 }  // namespace
 
-std::vector<Stage> cut_into_stages(const ArrayGraph& graph) { return Cutter(graph).run(); }
+std::vector<Stage> cut_into_stages(const ArrayGraph& graph, const MustStore& must_store) {
+  return Cutter(graph, must_store).run();
+}
 
 }  // namespace separatrix::plan

@@ -26,6 +26,6 @@ struct Stage {
 };
 
 /// Cuts a graph without dead code into as few stages as it can, in the order that they run.
-std::vector<Stage> cut_into_stages(const ArrayGraph& graph);
+std::vector<Stage> cut_into_stages(const ArrayGraph& graph, const MustStore& must_store = {});
 
 }  // namespace separatrix::plan

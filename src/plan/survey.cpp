@@ -26,8 +26,12 @@ Id outermost(const Graph& graph, const std::vector<Id>& controls, Id id) {
 
 class Surveyor {
  public:
-  explicit Surveyor(const ArrayGraph& graph)
-      : graph_(graph), function_(graph.function), facts_(function_.nodes.size()), uses_(facts_.size()) {
+  Surveyor(const ArrayGraph& graph, const MustStore& must_store)
+      : graph_(graph),
+        must_store_(must_store),
+        function_(graph.function),
+        facts_(function_.nodes.size()),
+        uses_(facts_.size()) {
     list_uses();
   }
 
@@ -94,7 +98,9 @@ class Surveyor {
     constexpr int deepest = 6;
     const Node& crossing = function_[use.crossing];
     const Facts& subject = facts_[use.operand];
-    if (function_[use.operand].operands().empty() || crossing.op == Op::Reduce) return true;
+    if (function_[use.operand].operands().empty()) return true;
+    if (must_store_ && must_store_(crossing)) return false;
+    if (crossing.op == Op::Reduce) return true;
     if (subject.is_cut || subject.has_loop || subject.crossings_deep >= deepest) return false;
     if (subject.reads <= 1 && subject.work <= cheap) return true;
     if (crossing.region != root_region && lies_in_loop(crossing.region)) return false;
@@ -151,6 +157,7 @@ class Surveyor {
   }
 
   const ArrayGraph& graph_;
+  const MustStore& must_store_;
   const Graph& function_;
   std::vector<Facts> facts_;
   std::vector<std::vector<Use>> uses_;
@@ -164,6 +171,8 @@ std::vector<Id> united(const std::vector<Id>& a, const std::vector<Id>& b) {
   return both;
 }
 
-std::vector<Facts> survey(const ArrayGraph& graph) { return Surveyor(graph).run(); }
+std::vector<Facts> survey(const ArrayGraph& graph, const MustStore& must_store) {
+  return Surveyor(graph, must_store).run();
+}
 
 }  // namespace separatrix::plan

@@ -26,7 +26,7 @@ struct Facts {
 };
 
 /// Decides which values must be stored. There is one entry for each node.
-std::vector<Facts> survey(const ArrayGraph& graph);
+std::vector<Facts> survey(const ArrayGraph& graph, const MustStore& must_store);
 
 std::vector<ir::Id> united(const std::vector<ir::Id>& a, const std::vector<ir::Id>& b);
 

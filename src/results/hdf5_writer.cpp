@@ -164,8 +164,8 @@ class Skeleton {
 void describe_statuses(hid_t dataset) {
   std::vector<std::int8_t> codes;
   std::string meanings;
-  for (std::int8_t code = 0; code < static_cast<int>(Status::Running); ++code) {
-    codes.push_back(code);
+  for (int code = 0; code < static_cast<int>(Status::Running); ++code) {
+    codes.push_back(static_cast<std::int8_t>(code));
     meanings.append(code > 0 ? " " : "").append(to_string(static_cast<Status>(code)));
   }
   set_attribute(dataset, "flag_values", H5T_NATIVE_INT8, {codes.size()}, codes.data());

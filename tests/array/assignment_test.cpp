@@ -13,6 +13,7 @@ SUITE_ON_EVERY_DEVICE(Assignment);
 const void* memory_of(const Array<double>& array) { return array.storage().allocation.get(); }
 
 TEST_P(Assignment, ReadsEveryRightSideFirstInOneKernel) {
+  NEEDS_ONE_DEVICE();
   constexpr std::size_t million = 1'000'000;
   Array<double> a = full(device(), million, 2);
   Array<double> b = full(device(), million, 3);
@@ -29,6 +30,7 @@ TEST_P(Assignment, ReadsEveryRightSideFirstInOneKernel) {
 }
 
 TEST_P(Assignment, IsInPlaceOnlyWhenNothingElseCouldSee) {
+  NEEDS_ONE_DEVICE();
   Array<double> x = array({1.0});
   const void* const first = memory_of(x);
   x = 2 * x + x * x;

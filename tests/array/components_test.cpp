@@ -35,6 +35,7 @@ TEST_P(Components, ComplexArraysReduceShiftAndLoop) {
 }
 
 TEST_P(Components, AMultiArrayIsAssignedInPlaceByOneKernel) {
+  NEEDS_ONE_DEVICE();
   MultiArray<double, 2> x = {array({1.0, 2.0}), 10};
   const Profiler profiler(device());
   x = {x[1], -x[0]};

@@ -8,6 +8,7 @@ using testing::ElementsAre;
 SUITE_ON_EVERY_DEVICE(Fusion);
 
 TEST_P(Fusion, StatementsBecomeOneKernelWithTheSameBits) {
+  NEEDS_ONE_DEVICE();
   double scale = 0.1;
   const auto statements = [&](Array<double>& x, Array<double>& y) {
     const Array<double> product = x * y;
@@ -28,6 +29,7 @@ TEST_P(Fusion, StatementsBecomeOneKernelWithTheSameBits) {
 }
 
 TEST_P(Fusion, ReadingBackInsideSeesWhatCameBefore) {
+  NEEDS_ONE_DEVICE();
   const Array<double> result = compile([](Array<double> x) {
     while (max(x) < 100) x *= 2;
     Array<double> other = slice(x, {1});
@@ -48,6 +50,7 @@ TEST_P(Fusion, AnErrorLeavesNoArrayWithWrongValues) {
 }
 
 TEST_P(Fusion, AChainOfStencilsTakesAKernelEach) {
+  NEEDS_ONE_DEVICE();
   Array<int> x = array<int>({0, 0, 0, 1, 0, 0, 0});
   const Profiler profiler(device());
   compile([&] {

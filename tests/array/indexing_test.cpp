@@ -71,6 +71,7 @@ TEST_P(Indexing, ALoopMayGatherAndMayUseShifts) {
 }
 
 TEST_P(Indexing, ScatterLetsTheLastWinAndLeavesCopiesAlone) {
+  NEEDS_ONE_DEVICE();
   Array<int> x = full<int>(device(), 4, -1);
   const Array<int> copy = x;
   const auto i = indices(device(), 1000);
@@ -103,6 +104,7 @@ TEST_P(Indexing, EachEdgeRule) {
 }
 
 TEST_P(Indexing, AShiftReadsTheOldValuesInOneKernel) {
+  NEEDS_ONE_DEVICE();
   constexpr std::int64_t million = 1'000'000;
   Array<int> x = indices(device(), million);
   const Profiler profiler(device());
@@ -114,6 +116,7 @@ TEST_P(Indexing, AShiftReadsTheOldValuesInOneKernel) {
 }
 
 TEST_P(Indexing, AStencilInThreeDimensionsIsOneKernel) {
+  NEEDS_ONE_DEVICE();
   const Shape shape = {4, 5, 70};
   const auto square = [&](int axis) { return pow(indices(device(), shape, Axis(axis)), 2); };
   const Array<double> u = square(0) + 2 * square(1) + 3 * square(2);

@@ -63,6 +63,7 @@ TEST_P(SparseMatrices, MalformedInputIsRefusedWithItsValues) {
 }
 
 TEST_P(SparseMatrices, DiagonalsAreRecognisedAndReadTheOldValues) {
+  NEEDS_ONE_DEVICE();
   constexpr std::int64_t million = 1'000'000;
   const Matrix a = Matrix::from_triplets(device(), {million, million}, tridiagonal(million));
   EXPECT_EQ(a.format(), "3 diagonals, 3 of them constant");
@@ -113,6 +114,7 @@ TEST_P(SparseMatrices, AWideScatteredOneIsCutByColumns) {
 }
 
 TEST_P(SparseMatrices, AGeneralProductFusesAndReadsTheOldValues) {
+  NEEDS_ONE_DEVICE();
   constexpr std::int64_t size = 10'007;
   std::vector<Triplet> entries;
   for (std::int64_t row = 0; row < size; ++row)

@@ -29,6 +29,7 @@ std::string source_for(const Device& device) {
 bool takes_source(const Device& device) { return device.name().find(':') != std::string::npos; }
 
 TEST_P(UserKernels, RunOnOurArraysAndLeaveCopiesAlone) {
+  NEEDS_ONE_DEVICE();
   if (!takes_source(device())) {
     EXPECT_THAT([&] { Kernel(device(), opencl_source, "add"); }, is_refused("use a cuda or opencl device"));
     return;

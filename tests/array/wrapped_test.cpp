@@ -9,6 +9,7 @@ using testing::ElementsAre;
 SUITE_ON_EVERY_DEVICE(WrappedMemory);
 
 TEST_P(WrappedMemory, ReceivesEveryAssignmentWhileCopiesKeepTheirValues) {
+  NEEDS_ONE_DEVICE();
   // Memory from the back end itself is of the right kind for each device.
   const exec::Memory owned = context().allocate(3, sizeof(double));
   const auto contents = [&] {

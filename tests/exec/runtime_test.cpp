@@ -60,6 +60,7 @@ TEST_P(Runtime, UploadsBeforeItReturns) {
 }
 
 TEST_P(Runtime, ReportsBothSizesWhenFullAndStillWorks) {
+  NEEDS_ONE_DEVICE();
   const std::string capacity = describe_bytes(static_cast<double>(device().info().memory_bytes));
   EXPECT_THAT([&] { linspace(device(), 0, 1, std::size_t{1} << 40); },
               testing::ThrowsMessage<Error>(AllOf(HasSubstr("8.0 TiB"), HasSubstr(capacity))));
@@ -68,6 +69,7 @@ TEST_P(Runtime, ReportsBothSizesWhenFullAndStillWorks) {
 }
 
 TEST_P(Runtime, ReusesFreedMemory) {
+  NEEDS_ONE_DEVICE();
   const std::size_t before = context().bytes_in_use();
   const device::Handle first = context().allocate(1000, 8)->at().handle;
   EXPECT_EQ(context().allocate(1000, 8)->at().handle, first);

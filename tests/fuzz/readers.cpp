@@ -4,6 +4,7 @@
 #include "io/spreadsheet.hpp"
 #include "model/model.hpp"
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace separatrix;
   const std::string text(data, size);

@@ -9,6 +9,7 @@ SUITE_ON_EVERY_DEVICE(RandomPrograms);
 
 // The oracle runs the program as it was written, so the simplifier is under test along with the back end.
 TEST_P(RandomPrograms, AgreeWithTheInterpreterBitForBit) {
+  NEEDS_ONE_DEVICE();
   exec::Context& oracle = detail::Access::context(Device("reference"));
   for (std::uint64_t seed = 0; seed < (is_interpreted() ? 100U : 12U); ++seed) {
     const ir::Graph program = random_program(seed, seed % 3 == 0 ? ir::Type::F32 : ir::Type::F64);

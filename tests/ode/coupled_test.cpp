@@ -13,9 +13,9 @@ const auto shrinking = [](const auto& x, auto& dxdt, const auto&) { dxdt = -x; }
 TEST_P(Coupled, TheChainAndTheLatticeReachTheirKnownSums) {
   EXPECT_NEAR(workloads::sum_of_squares(workloads::chain(device(), 1024, 100)().to_vector()),
               14000.029026568503, 1e-6);
-  EXPECT_NEAR(
-      workloads::sum_of_squares(workloads::lattice(device(), workloads::Lattice(32), 100)().to_vector()),
-      30.484470005114208, 1e-8);
+  EXPECT_NEAR(workloads::sum_of_squares(
+                  workloads::lattice(device(), workloads::Lattice{32}.matrix(device()), 100)().to_vector()),
+              30.484470005114208, 1e-8);
 }
 
 TEST_P(Coupled, AModeOfTheHeatEquationDecaysAtItsRate) {
@@ -160,8 +160,7 @@ TEST(Symplectic, EachMethodReachesItsOrderAloneAndInAnEnsemble) {
 
 TEST(Symplectic, TheLatticesEnergyErrorIsBoundedOverAMillionSteps) {
   const Device device("cpu");
-  const workloads::Lattice lattice(4);
-  const auto force = lattice.force(device);
+  const auto force = workloads::Lattice::force(workloads::Lattice{4}.matrix(device));
   const auto worst_error = [&](double dt, double to) {
     std::vector<double> energies;
     const auto observer = [&](const Array<double>& q, const Array<double>& p, double) {
@@ -171,7 +170,8 @@ TEST(Symplectic, TheLatticesEnergyErrorIsBoundedOverAMillionSteps) {
     };
     SolveOptions options = {.to = to, .dt = dt};
     for (int k = 0; k <= 100; ++k) options.observe_at.push_back(to * k / 100);
-    solve_hamiltonian(force, Array<double>(device, lattice.q), full(device, 16, 0), options, observer);
+    solve_hamiltonian(force, tabulate(device, 16, workloads::Lattice::position), full(device, 16, 0), options,
+                      observer);
     return *std::max_element(energies.begin(), energies.end()) -
            *std::min_element(energies.begin(), energies.end());
   };

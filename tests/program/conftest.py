@@ -31,7 +31,7 @@ def run():
 @pytest.fixture
 def needs():
     def skip_without(feature):
-        if f"HAVE_{feature}" not in os.environ.get("SEPARATRIX_FEATURES", "HAVE_HDF5 HAVE_CAIRO"):
+        if f"HAVE_{feature}" not in os.environ.get("SEPARATRIX_FEATURES", "HAVE_HDF5 HAVE_CAIRO HAVE_MPI"):
             pytest.skip(f"the program was built without {feature}")
 
     return skip_without

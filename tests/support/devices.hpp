@@ -31,7 +31,7 @@ class OnEveryDevice : public testing::TestWithParam<std::string> {
 
   const Device& device() const { return device_.value(); }
   exec::Context& context() const { return detail::Access::context(device()); }
-  static bool is_interpreted() { return GetParam() == "reference"; }
+  static bool is_interpreted() { return GetParam().starts_with("reference"); }
 
   template <class T = double>
   Array<T> array(const std::vector<T>& values) const {
@@ -67,17 +67,24 @@ class OnEveryDevice : public testing::TestWithParam<std::string> {
 
 inline std::string device_test_name(const testing::TestParamInfo<std::string>& info) {
   std::string name = info.param;
-  std::replace(name.begin(), name.end(), ':', '_');
+  std::ranges::replace_if(
+      name, [](char c) { return c == ':' || c == ','; }, '_');
   return name;
 }
 
 #define SUITE_ON(Suite, ...)                               \
   class Suite : public separatrix::test::OnEveryDevice {}; \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(__VA_ARGS__), separatrix::test::device_test_name)
-#define SUITE_ON_EVERY_DEVICE(Suite) SUITE_ON(Suite, "reference", "cpu", "opencl:cpu", "opencl:gpu", "cuda")
+#define SOME_LISTS "reference,reference,reference", "cuda,cuda"
+#define NEEDS_ONE_DEVICE()          \
+  if (context().group() != nullptr) \
+  GTEST_SKIP() << "it counts one device's kernels or memory, or cannot be partitioned"
+
+#define SUITE_ON_EVERY_DEVICE(Suite) \
+  SUITE_ON(Suite, "reference", "cpu", "opencl:cpu", "opencl:gpu", "cuda", SOME_LISTS)
 /// For what a GPU runs differently, so that a machine without one tests that too.
 #define SUITE_ON_EVERY_SCHEDULE(Suite) \
-  SUITE_ON(Suite, "reference", "cpu", "gpu_stand_in", "opencl:gpu", "cuda")
+  SUITE_ON(Suite, "reference", "cpu", "gpu_stand_in", "opencl:gpu", "cuda", SOME_LISTS)
 
 template <class T>
 std::vector<T> values(const Expr<T>& expression) {

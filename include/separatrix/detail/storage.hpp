@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <separatrix/device.hpp>
 #include <separatrix/shape.hpp>
@@ -71,6 +72,20 @@ inline void replace(Storage& target, Storage values) {
 
 Storage upload(const Device& device, ElementType type, const void* values, std::size_t count);
 void download(const Storage& storage, void* values);
+/// The first position that is this rank's, and how many are.
+std::pair<std::size_t, std::size_t> local_range(const Device& device, const Shape& shape);
+void download_local(const Storage& storage, void* values);
+
+/// Writes `count` elements, from position `first` on.
+using FillBlock = std::function<void(std::size_t first, std::size_t count, void* values)>;
+Storage tabulate(const Device& device, ElementType type, const Shape& shape, const FillBlock& fill);
+
+template <class T, class Function>
+FillBlock block_filler(const Function& value_at) {
+  return [&value_at](std::size_t first, std::size_t count, void* values) {
+    for (std::size_t i = 0; i < count; ++i) static_cast<T*>(values)[i] = static_cast<T>(value_at(first + i));
+  };
+}
 /// Throws, naming `operation`, if the two differ.
 void require_size(std::string_view operation, std::size_t a, std::size_t b);
 void require_shape(std::string_view operation, const Shape& a, const Shape& b);

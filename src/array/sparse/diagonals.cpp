@@ -18,17 +18,24 @@ std::int64_t wrapped_offset(std::size_t row, std::size_t column, std::size_t siz
   return static_cast<std::int64_t>(ahead) - (2 * ahead > size ? static_cast<std::int64_t>(size) : 0);
 }
 
-// In rising order, or empty if there are too many.
-std::vector<std::int64_t> find_offsets(const Rows& rows) {
+std::int64_t offset_of(const Block& block, std::size_t row, std::size_t entry) {
+  return wrapped_offset(block.first_row + row, block.rows.column(entry), block.row_count);
+}
+
+// In rising order. It stops once there are too many.
+std::vector<std::int64_t> find_offsets(const Block& block) {
+  const Rows& rows = block.rows;
   std::vector<std::int64_t> offsets;
-  for (std::size_t row = 0; row < rows.count(); ++row) {
-    for (std::size_t entry = rows.start(row); entry < rows.start(row + 1); ++entry) {
-      const std::int64_t offset = wrapped_offset(row, rows.column(entry), rows.count());
-      const auto place = std::lower_bound(offsets.begin(), offsets.end(), offset);
-      if (place == offsets.end() || *place != offset) offsets.insert(place, offset);
-      if (offsets.size() > most_diagonals) return {};
-    }
+  const auto add = [&](std::int64_t offset) {
+    const auto place = std::ranges::lower_bound(offsets, offset);
+    if ((place == offsets.end() || *place != offset) && offsets.size() <= most_diagonals)
+      offsets.insert(place, offset);
+  };
+  for (std::size_t row = 0; row < rows.count() && offsets.size() <= most_diagonals; ++row) {
+    for (std::size_t entry = rows.start(row); entry < rows.start(row + 1); ++entry)
+      add(offset_of(block, row, entry));
   }
+  for (const std::int64_t offset : block.messenger().joined(offsets)) add(offset);
   return offsets;
 }
 
@@ -40,16 +47,27 @@ struct Diagonal {
   Term is_present;
 };
 
-Diagonal make_diagonal(const Device& device, detail::ElementType type, std::int64_t offset,
-                       const std::vector<double>& values) {
-  const double first = *std::find_if(values.begin(), values.end(), [](double value) { return value != 0; });
-  const bool has_gaps = std::count(values.begin(), values.end(), 0.0) > 0;
-  if (std::all_of(values.begin(), values.end(), [&](double value) { return value == 0 || value == first; })) {
-    const ir::Bits bits = encode(ir_type(type), first);
-    return {offset, detail::scalar(type, &bits), has_gaps ? Array<bool>(device, values).read() : nullptr};
+/// Zero, if it is there, and enough of the other values to tell whether they are all one.
+std::vector<double> witnesses(const std::vector<double>& values) {
+  std::vector<double> found;
+  for (const double value : values) {
+    if (found.size() < 3 && std::ranges::count(found, value) == 0) found.push_back(value);
   }
-  const Term stored = read(upload_as(device, type, values));
-  return {offset, stored, has_gaps ? convert(stored, detail::ElementType::Bool) : nullptr};
+  if (std::ranges::count(values, 0.0) > 0) found.push_back(0);
+  return found;
+}
+
+Diagonal make_diagonal(const Block& block, std::int64_t offset, const std::vector<double>& values) {
+  std::vector<double> seen = block.messenger().joined(witnesses(values));
+  const bool has_gaps = std::erase(seen, 0.0) > 0;
+  if (std::ranges::count(seen, seen[0]) != std::ssize(seen)) {
+    const Term stored = read(block.upload(values));
+    return {offset, stored, has_gaps ? convert(stored, detail::ElementType::Bool) : nullptr};
+  }
+  const ir::Bits bits = encode(ir_type(block.type), seen[0]);
+  const auto is_present = [&](std::size_t row) { return values[row - block.first_row] != 0; };
+  return {offset, detail::scalar(block.type, &bits),
+          has_gaps ? tabulate<bool>(block.device, block.row_count, is_present).read() : nullptr};
 }
 
 class Diagonals : public SparseFormat {
@@ -78,25 +96,26 @@ class Diagonals : public SparseFormat {
 
 }  // namespace
 
-std::unique_ptr<SparseFormat> as_diagonals(const Device& device, detail::ElementType type, const Rows& rows) {
-  const std::size_t size = rows.count();
+std::unique_ptr<SparseFormat> as_diagonals(const Block& block) {
+  const Rows& rows = block.rows;
+  const std::size_t size = block.row_count;
   if (size != rows.column_count) return nullptr;
-  const std::vector<std::int64_t> offsets = find_offsets(rows);
+  const std::vector<std::int64_t> offsets = find_offsets(block);
   // A small dense matrix would have a kernel of its own, for no gain.
-  if (offsets.empty() || size < 3 * offsets.size() || 2 * rows.values.size() < offsets.size() * size)
+  if (offsets.empty() || offsets.size() > most_diagonals || size < 3 * offsets.size() ||
+      2 * block.entry_count() < offsets.size() * size)
     return nullptr;
 
-  std::vector<std::vector<double>> values(offsets.size(), std::vector<double>(size));
-  for (std::size_t row = 0; row < size; ++row) {
+  std::vector<std::vector<double>> values(offsets.size(), std::vector<double>(rows.count()));
+  for (std::size_t row = 0; row < rows.count(); ++row) {
     for (std::size_t entry = rows.start(row); entry < rows.start(row + 1); ++entry) {
-      const auto found =
-          std::lower_bound(offsets.begin(), offsets.end(), wrapped_offset(row, rows.column(entry), size));
+      const auto found = std::ranges::lower_bound(offsets, offset_of(block, row, entry));
       values[static_cast<std::size_t>(found - offsets.begin())][row] = rows.values[entry];
     }
   }
   std::vector<Diagonal> diagonals;
   for (std::size_t i = 0; i < offsets.size(); ++i)
-    diagonals.push_back(make_diagonal(device, type, offsets[i], values[i]));
+    diagonals.push_back(make_diagonal(block, offsets[i], values[i]));
   return std::make_unique<Diagonals>(std::move(diagonals));
 }
 

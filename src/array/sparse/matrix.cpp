@@ -1,9 +1,20 @@
 #include <algorithm>
 
+#include "array/host.hpp"
 #include "array/sparse/format.hpp"
 #include "array/term.hpp"
 
-namespace separatrix::detail {
+namespace separatrix {
+
+exec::Messenger& array::Block::messenger() const { return detail::Access::context(device).messenger(); }
+
+detail::Storage array::Block::upload(const std::vector<double>& values) const {
+  const auto value_at = [&](std::size_t row) { return values[row - first_row]; };
+  return type == detail::ElementType::Float ? tabulate<float>(device, row_count, value_at).storage()
+                                            : tabulate<double>(device, row_count, value_at).storage();
+}
+
+namespace detail {
 
 struct Sparse {
   SparseFacts facts;
@@ -12,20 +23,44 @@ struct Sparse {
 
 namespace {
 
-SparsePointer make_sparse(const Device& device, ElementType type, const array::Rows& rows) {
-  std::vector<double> diagonal(std::min(rows.count(), rows.column_count));
-  for (std::size_t row = 0; row < diagonal.size(); ++row) {
+Storage diagonal_of(const array::Block& block) {
+  const array::Rows& rows = block.rows;
+  std::vector<double> values(rows.count());
+  for (std::size_t row = 0; row < rows.count(); ++row) {
     for (std::size_t entry = rows.start(row); entry < rows.start(row + 1); ++entry) {
-      if (rows.column(entry) == row) diagonal[row] = rows.values[entry];
+      if (rows.column(entry) == block.first_row + row) values[row] = rows.values[entry];
     }
   }
-  std::unique_ptr<array::SparseFormat> format = as_diagonals(device, type, rows);
-  if (!format) format = as_slices(device, type, rows);
-  const SparseFacts facts = {{rows.count(), rows.column_count},
-                             rows.values.size(),
-                             format->description(),
-                             array::upload_as(device, type, diagonal)};
-  return std::make_shared<const Sparse>(Sparse{facts, std::move(format)});
+  Storage diagonal = block.upload(values);
+  diagonal.shape = std::min(block.row_count, rows.column_count);
+  return diagonal;
+}
+
+std::unique_ptr<array::SparseFormat> format_for(const array::Block& block) {
+  if (auto diagonals = as_diagonals(block)) return diagonals;
+  if (Access::context(block.device).group() != nullptr) return as_partitioned_slices(block);
+  const array::Rows& rows = block.rows;
+  return array::as_slices(
+      block.device, block.type,
+      {rows, is_scattered(block) ? array::band_starts(rows.column_count) : std::vector<std::size_t>()});
+}
+
+/// `rows_in` gives this rank's rows.
+SparsePointer make_sparse(const Device& device, ElementType type, const Shape& shape,
+                          const std::function<array::Rows(Span)>& rows_in) {
+  const exec::Context& context = Access::context(device);
+  return context.messenger().guard([&] {
+    const Span own = array::local_span(context, shape[0]);
+    const array::Block block = {device, type, rows_in(own), own.start(), shape[0]};
+    std::unique_ptr<array::SparseFormat> format = format_for(block);
+    const SparseFacts facts = {shape, block.entry_count(), format->description(), diagonal_of(block)};
+    return std::make_shared<const Sparse>(Sparse{facts, std::move(format)});
+  });
+}
+
+SparsePointer from_all_rows(const Device& device, ElementType type, const Shape& shape, array::Rows rows) {
+  return make_sparse(device, type, shape,
+                     [&](Span own) { return own.size() == rows.count() ? std::move(rows) : rows.part(own); });
 }
 
 }  // namespace
@@ -33,13 +68,24 @@ SparsePointer make_sparse(const Device& device, ElementType type, const array::R
 SparsePointer sparse_from_csr(const Device& device, ElementType type, const Shape& shape,
                               std::vector<std::int64_t> row_starts, const std::vector<std::int64_t>& columns,
                               std::vector<double> values) {
-  return make_sparse(device, type,
-                     array::rows_from_csr(type, shape, std::move(row_starts), columns, std::move(values)));
+  return from_all_rows(device, type, shape,
+                       array::rows_from_csr(type, shape, std::move(row_starts), columns, std::move(values)));
 }
 
 SparsePointer sparse_from_triplets(const Device& device, ElementType type, const Shape& shape,
                                    const std::vector<Triplet>& triplets) {
-  return make_sparse(device, type, array::rows_from_triplets(type, shape, triplets));
+  array::check_matrix_shape("from_triplets", shape);
+  return from_all_rows(
+      device, type, shape,
+      array::rows_from_triplets("from_triplets", type, shape, Span::of(0, shape[0]), triplets));
+}
+
+SparsePointer sparse_from_rows(const Device& device, ElementType type, const Shape& shape,
+                               const EntriesOfRows& entries) {
+  array::check_matrix_shape("from_rows", shape);
+  return make_sparse(device, type, shape, [&](Span own) {
+    return array::rows_from_triplets("from_rows", type, shape, own, entries(own.first, own.end));
+  });
 }
 
 const SparseFacts& facts_of(const Sparse& matrix) { return matrix.facts; }
@@ -53,4 +99,6 @@ Term multiply(const Sparse& matrix, const Term& x) {
   return matrix.format->times(convert(x, facts.diagonal.type));
 }
 
-}  // namespace separatrix::detail
+}  // namespace detail
+
+}  // namespace separatrix

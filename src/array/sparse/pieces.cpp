@@ -20,7 +20,9 @@ struct Piece {
 };
 
 std::size_t band_of(const RowCutter& cutter, std::size_t entry) {
-  return cutter.cuts_at_bands ? cutter.rows.column(entry) / band_columns : 0;
+  const std::vector<std::size_t>& starts = cutter.band_starts;
+  return static_cast<std::size_t>(std::ranges::upper_bound(starts, cutter.rows.column(entry)) -
+                                  starts.begin());
 }
 
 // Neighbouring lanes get pieces of like length, and the pieces of neighbouring rows stay near each other.
@@ -35,24 +37,29 @@ void sort_windows_by_length(std::span<Piece> pieces) {
 
 }  // namespace
 
-bool is_scattered(const Rows& rows) {
+bool is_scattered(const Block& block) {
   constexpr std::size_t samples = 16;
   constexpr std::size_t sample_size = 4096;
-  constexpr int columns_in_line = 8;
-  if (rows.column_count < 3 * band_columns || rows.values.size() < 4 * rows.count()) return false;
-  std::size_t entries = 0;
-  std::size_t distinct_lines = 0;
+  constexpr std::size_t columns_in_line = 8;
+  const Rows& rows = block.rows;
+  const std::size_t entries = block.entry_count();
+  if (rows.column_count < 3 * band_columns || entries < 4 * block.row_count) return false;
+  const Span own = Span::of(block.entry_count(true), rows.values.size());
+  std::vector<std::size_t> lines;
   for (std::size_t sample = 0; sample < samples; ++sample) {
-    const std::span<const std::int32_t> rest =
-        std::span(rows.columns).subspan(rows.columns.size() / samples * sample);
-    std::vector<std::int32_t> lines;
-    for (const std::int32_t column : rest.first(std::min(sample_size, rest.size())))
-      lines.push_back(column / columns_in_line);
-    std::sort(lines.begin(), lines.end());
-    entries += lines.size();
-    distinct_lines += static_cast<std::size_t>(std::unique(lines.begin(), lines.end()) - lines.begin());
+    const Span taken = own.overlap(Span::of(entries / samples * sample, sample_size)).moved(-own.first);
+    for (std::size_t i = 0; i < taken.size(); ++i)
+      lines.push_back(rows.column(taken.start() + i) / columns_in_line * samples + sample);
   }
-  return 2 * distinct_lines > entries;
+  lines = block.messenger().joined(lines);
+  std::ranges::sort(lines);
+  return 2 * (std::unique(lines.begin(), lines.end()) - lines.begin()) > std::ssize(lines);
+}
+
+std::vector<std::size_t> band_starts(std::size_t columns) {
+  std::vector<std::size_t> starts;
+  for (std::size_t start = band_columns; start < columns; start += band_columns) starts.push_back(start);
+  return starts;
 }
 
 bool RowCutter::is_one_piece(std::size_t row) const {
@@ -63,7 +70,7 @@ bool RowCutter::is_one_piece(std::size_t row) const {
 
 Pieces RowCutter::cut(const std::vector<std::size_t>& chosen_rows) const {
   Pieces result = {{}, {}, std::vector<std::int32_t>(rows.count(), -1)};
-  std::vector<std::vector<Piece>> bands(cuts_at_bands ? rows.column_count / band_columns + 1 : 1);
+  std::vector<std::vector<Piece>> bands(band_starts.size() + 1);
   for (const std::size_t row : chosen_rows) {
     const bool has_total = !is_one_piece(row);
     for (std::size_t entry = rows.start(row); entry < rows.start(row + 1);) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "array/sparse/rows.hpp"
+#include "array/sparse/block.hpp"
 
 // A row is summed in pieces, so that no lane has much more to do than another. Where they end depends on the
 // matrix alone.
@@ -9,7 +9,9 @@ namespace separatrix::array {
 inline constexpr std::size_t longest_piece = 32;
 
 /// Whether a product would miss the cache on most of what it reads from x.
-bool is_scattered(const Rows& rows);
+bool is_scattered(const Block& block);
+/// The first column of each band but the first.
+std::vector<std::size_t> band_starts(std::size_t columns);
 
 struct Pieces {
   /// A row for each piece, in an order that is quick to multiply.
@@ -24,7 +26,7 @@ struct RowCutter {
   const Rows& rows;
   /// Pieces also end between bands of columns, and are multiplied a band at a time, while its part of x is
   /// cached.
-  bool cuts_at_bands = false;
+  std::vector<std::size_t> band_starts = {};
 
   bool is_one_piece(std::size_t row) const;
   Pieces cut(const std::vector<std::size_t>& chosen_rows) const;

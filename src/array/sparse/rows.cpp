@@ -10,14 +10,6 @@ namespace {
 
 using detail::ElementType;
 
-void check_shape(const char* operation, const Shape& shape) {
-  if (shape.rank() != 2)
-    refuse("{}: the shape is {}; give rows and columns, as in {{3, 4}}", operation, to_string(shape));
-  if (std::max(shape[0], shape[1]) > INT32_MAX)
-    refuse("{}: the matrix is {}, and the limit is {} rows and columns", operation, to_string(shape),
-           INT32_MAX);
-}
-
 Rows tidied(ElementType type, const Rows& given) {
   Rows rows = {given.column_count};
   rows.starts.reserve(given.starts.size());
@@ -45,9 +37,28 @@ Rows tidied(ElementType type, const Rows& given) {
 
 }  // namespace
 
+void check_matrix_shape(const char* operation, const Shape& shape) {
+  if (shape.rank() != 2)
+    refuse("{}: the shape is {}; give rows and columns, as in {{3, 4}}", operation, to_string(shape));
+  if (std::max(shape[0], shape[1]) > INT32_MAX)
+    refuse("{}: the matrix is {}, and the limit is {} rows and columns", operation, to_string(shape),
+           INT32_MAX);
+}
+
+Rows Rows::part(Span rows) const {
+  const std::int64_t first = starts[rows.start()];
+  const std::int64_t end = starts[rows.start() + rows.size()];
+  Rows some = {column_count,
+               {starts.begin() + rows.first, starts.begin() + rows.end + 1},
+               {columns.begin() + first, columns.begin() + end},
+               {values.begin() + first, values.begin() + end}};
+  for (std::int64_t& start : some.starts) start -= first;
+  return some;
+}
+
 Rows rows_from_csr(ElementType type, const Shape& shape, std::vector<std::int64_t> starts,
                    const std::vector<std::int64_t>& columns, std::vector<double> values) {
-  check_shape("from_csr", shape);
+  check_matrix_shape("from_csr", shape);
   if (starts.size() != shape[0] + 1)
     refuse("from_csr: {} rows need {} row starts, not {}", shape[0], shape[0] + 1, starts.size());
   if (columns.size() != values.size())
@@ -71,21 +82,25 @@ Rows rows_from_csr(ElementType type, const Shape& shape, std::vector<std::int64_
   return tidied(type, rows);
 }
 
-Rows rows_from_triplets(ElementType type, const Shape& shape, const std::vector<Triplet>& triplets) {
-  check_shape("from_triplets", shape);
-  Rows rows = {shape[1], std::vector<std::int64_t>(shape[0] + 1), std::vector<std::int32_t>(triplets.size()),
-               std::vector<double>(triplets.size())};
+Rows rows_from_triplets(const char* operation, ElementType type, const Shape& shape, Span wanted,
+                        const std::vector<Triplet>& triplets) {
+  Rows rows = {shape[1], std::vector<std::int64_t>(wanted.size() + 1),
+               std::vector<std::int32_t>(triplets.size()), std::vector<double>(triplets.size())};
   for (std::size_t i = 0; i < triplets.size(); ++i) {
     const Triplet& entry = triplets[i];
     if (static_cast<std::size_t>(entry.row) >= shape[0] || static_cast<std::size_t>(entry.column) >= shape[1])
-      refuse("from_triplets: triplet {} is at ({}, {}), and the matrix is {}", i, entry.row, entry.column,
+      refuse("{}: triplet {} is at ({}, {}), and the matrix is {}", operation, i, entry.row, entry.column,
              to_string(shape));
-    ++rows.starts[static_cast<std::size_t>(entry.row)];
+    if (entry.row < wanted.first || entry.row >= wanted.end)
+      refuse("{}: triplet {} is in row {}, but the rows from {} up to {} were asked for", operation, i,
+             entry.row, wanted.first, wanted.end);
+    ++rows.starts[static_cast<std::size_t>(entry.row - wanted.first)];
   }
   // Filling each row from its end leaves its start behind.
   std::partial_sum(rows.starts.begin(), rows.starts.end(), rows.starts.begin());
   for (auto entry = triplets.rbegin(); entry != triplets.rend(); ++entry) {
-    const auto place = static_cast<std::size_t>(--rows.starts[static_cast<std::size_t>(entry->row)]);
+    const auto place =
+        static_cast<std::size_t>(--rows.starts[static_cast<std::size_t>(entry->row - wanted.first)]);
     rows.columns[place] = static_cast<std::int32_t>(entry->column);
     rows.values[place] = entry->value;
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <separatrix/sparse.hpp>
 #include <vector>
+#include "base/span.hpp"
 
 namespace separatrix::array {
 
@@ -18,6 +19,8 @@ struct Rows {
   std::size_t length(std::size_t row) const { return start(row + 1) - start(row); }
   std::size_t column(std::size_t entry) const { return static_cast<std::size_t>(columns[entry]); }
 
+  Rows part(Span rows) const;
+
   void add(std::size_t column, double value) {
     columns.push_back(static_cast<std::int32_t>(column));
     values.push_back(value);
@@ -25,12 +28,15 @@ struct Rows {
   void end_row() { starts.push_back(static_cast<std::int64_t>(columns.size())); }
 };
 
+void check_matrix_shape(const char* operation, const Shape& shape);
+
 // Both check what they are given. They return each row in order of its columns, with entries in one place
 // added, values rounded to `type`, and no zeros.
 
 Rows rows_from_csr(detail::ElementType type, const Shape& shape, std::vector<std::int64_t> starts,
                    const std::vector<std::int64_t>& columns, std::vector<double> values);
-Rows rows_from_triplets(detail::ElementType type, const Shape& shape, const std::vector<Triplet>& triplets);
+Rows rows_from_triplets(const char* operation, detail::ElementType type, const Shape& shape, Span wanted,
+                        const std::vector<Triplet>& triplets);
 
 /// Uploads values as float or double.
 detail::Storage upload_as(const Device& device, detail::ElementType type, const std::vector<double>& values);

@@ -147,8 +147,8 @@ class Slices : public SparseFormat {
 
 }  // namespace
 
-std::unique_ptr<SparseFormat> as_slices(const Device& device, ElementType type, const Rows& rows) {
-  return std::make_unique<Slices>(device, type, RowCutter{rows, is_scattered(rows)}, cost_of_setting_aside);
+std::unique_ptr<SparseFormat> as_slices(const Device& device, ElementType type, const RowCutter& cutter) {
+  return std::make_unique<Slices>(device, type, cutter, cost_of_setting_aside);
 }
 
 }  // namespace separatrix::array

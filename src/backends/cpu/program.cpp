@@ -22,7 +22,7 @@ SharedLibrary load_from_memory(const Descriptor& file, const std::string& binary
 
 }  // namespace
 
-int thread_count() { return fork_generation() == 0 ? omp_get_max_threads() : 1; }
+int thread_count() { return fork_generation() == 0 ? std::min(omp_get_max_threads(), share_of_cores()) : 1; }
 
 Program::Program(const std::string& binary, int group, std::int64_t serial_limit)
     : file_(memfd_create("separatrix-kernel", MFD_CLOEXEC)),

@@ -61,6 +61,12 @@ struct Api {
   Result (*upload)(Address, const void*, std::size_t, Object) = library["cuMemcpyHtoDAsync_v2"];
   Result (*download)(void*, Address, std::size_t, Object) = library["cuMemcpyDtoHAsync_v2"];
   Result (*copy)(Address, Address, std::size_t, Object) = library["cuMemcpyDtoDAsync_v2"];
+  Result (*enable_peer)(Object, unsigned) = library["cuCtxEnablePeerAccess"];
+  Result (*copy_from_peer)(Address, Object, Address, Object, std::size_t,
+                           Object) = library["cuMemcpyPeerAsync"];
+  Result (*create_event)(Object*, unsigned) = library["cuEventCreate"];
+  Result (*record_event)(Object, Object) = library["cuEventRecord"];
+  Result (*await_event)(Object, Object, unsigned) = library["cuStreamWaitEvent"];
   Result (*fill)(Address, unsigned char, std::size_t, Object) = library["cuMemsetD8Async"];
 
   Result (*load_module)(Object*, const void*) = library["cuModuleLoadData"];

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <bit>
+#include <mutex>
 
 #include "backends/cuda/api.hpp"
 #include "backends/cuda/graph.hpp"
 #include "backends/cuda/nvrtc.hpp"
+#include "backends/cuda/peer_link.hpp"
 #include "backends/cuda/program.hpp"
 #include "codegen/source.hpp"
 
@@ -14,8 +16,6 @@ namespace {
 
 using device::Handle;
 using device::Place;
-
-Address address(Place place) { return std::bit_cast<Address>(place.handle) + place.offset; }
 
 int device_at(std::size_t position) {
   int device = 0;
@@ -100,6 +100,11 @@ class CudaBackend : public device::Backend {
     check(api().synchronize(queue_.stream), "running kernels");
   }
 
+  device::PeerLink* peer_link() override {
+    std::call_once(has_link_, [&] { link_ = make_peer_link(queue_); });
+    return link_.get();
+  }
+
   plan::Target target() const override { return {plan::Target::Kind::Gpu, 48 << 10}; }
   std::string source(const ir::Graph& kernel) const override { return codegen::cuda_source(kernel); }
   std::string toolchain() const override { return compiler_.identity(); }
@@ -126,6 +131,8 @@ class CudaBackend : public device::Backend {
   int device_;
   Nvrtc compiler_;
   Queue queue_;
+  std::once_flag has_link_;
+  std::unique_ptr<device::PeerLink> link_;
   double single_speed_ = 64e3 * attribute(device_, DeviceAttribute::Multiprocessors) *
                          attribute(device_, DeviceAttribute::ClockKilohertz);
   double double_speed_ = single_speed_ / attribute(device_, DeviceAttribute::SingleToDoubleRatio);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <functional>
 #include <memory>
 #include <string>
@@ -8,6 +9,8 @@
 #include "device/backend.hpp"
 
 namespace separatrix::backends::cuda {
+
+inline Address address(device::Place place) { return std::bit_cast<Address>(place.handle) + place.offset; }
 
 struct Queue {
   Object context = nullptr;

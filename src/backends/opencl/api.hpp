@@ -79,6 +79,7 @@ struct Api {
   Query queue_info = library["clGetCommandQueueInfo"];
   Release retain_context = library["clRetainContext"];
   Release retain_queue = library["clRetainCommandQueue"];
+  Status (*flush)(Object) = library["clFlush"];
   Status (*finish)(Object) = library["clFinish"];
 
   Object (*create_buffer)(Object, Flags, Size, void*, Status*) = library["clCreateBuffer"];

@@ -70,6 +70,7 @@ class OpenclBackend : public device::Backend {
           "filling memory");
   }
 
+  void flush() override { check(api().flush(queue_.get()), "running kernels"); }
   void finish() override { check(api().finish(queue_.get()), "running kernels"); }
 
   plan::Target target() const override { return target_; }

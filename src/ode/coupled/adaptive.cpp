@@ -115,7 +115,7 @@ class AdaptiveRun {
         attempt(target);
       }
       if (outcome_.status == Status::Ok && checkpoint_.is_due()) save();
-      if (since_report_.seconds() < 0.1) continue;
+      if (problem_.seconds_on(since_report_) < 0.1) continue;
       since_report_ = {};
       if (outcome_.status == Status::Ok && !problem_.report(outcome_.t)) outcome_.status = Status::Cancelled;
     }

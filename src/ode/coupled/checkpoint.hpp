@@ -29,10 +29,15 @@ class CoupledCheckpoint {
   std::optional<Waypoint> load() const;
 
   bool is_wanted() const { return !problem_.options.checkpoint.empty(); }
-  bool is_due() const { return is_wanted() && since_saved_.seconds() >= problem_.options.checkpoint_seconds; }
+  bool is_due() const {
+    return is_wanted() && problem_.seconds_on(since_saved_) >= problem_.options.checkpoint_seconds;
+  }
   void save(const Waypoint& waypoint);
 
  private:
+  bool is_first_rank() const { return problem_.messenger().rank() == 0; }
+  void require_same_equations(const Waypoint& waypoint) const;
+
   const CoupledProblem& problem_;
   std::string identity_;
   Stopwatch since_saved_;

@@ -93,7 +93,7 @@ class FixedRun {
       outcome_.steps += count;
       outcome_.t = problem_.rounded(std::fma(static_cast<double>(outcome_.steps), h_, problem_.from));
       if (!problem_.is_finite(state_)) outcome_.status = Status::NonFinite;
-      const double growth = std::min(0.1 / stopwatch.seconds(), 8.0);
+      const double growth = std::min(0.1 / problem_.seconds_on(stopwatch), 8.0);
       if (outcome_.status == Status::Ok && checkpoint_.is_due()) save();
       if (outcome_.status == Status::Ok && !problem_.report(outcome_.t)) outcome_.status = Status::Cancelled;
       launches_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(growth * static_cast<double>(count) /

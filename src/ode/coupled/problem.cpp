@@ -194,7 +194,8 @@ Outcome detail::solve(std::span<Storage* const> fields, const Terms& unknowns, c
                       const Method& method, const SolveOptions& options,
                       const std::function<void(double)>& observe) {
   const ode::CoupledProblem problem(fields, unknowns, rates, method, options, observe);
-  return method.is_adaptive() ? solve_adaptive(problem) : solve_fixed(problem);
+  return problem.messenger().guard(
+      [&] { return method.is_adaptive() ? solve_adaptive(problem) : solve_fixed(problem); });
 }
 
 }  // namespace separatrix

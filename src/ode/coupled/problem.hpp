@@ -3,6 +3,8 @@
 #include <separatrix/solve.hpp>
 
 #include "array/trace.hpp"
+#include "base/stopwatch.hpp"
+#include "exec/partition/messenger.hpp"
 #include "exec/stepper.hpp"
 #include "ode/runge_kutta.hpp"
 
@@ -46,8 +48,11 @@ struct CoupledProblem {
   bool is_finite(std::span<const exec::Operand> state) const;
   /// Returns false if the user cancels.
   bool report(double time) const {
-    return !options.progress || options.progress((time - from) / (to - from));
+    return !messenger().any(options.progress && !options.progress((time - from) / (to - from)));
   }
+  exec::Messenger& messenger() const { return extent.context->messenger(); }
+  /// The same on every rank.
+  double seconds_on(const Stopwatch& stopwatch) const { return messenger().most(stopwatch.seconds()); }
 
   std::span<detail::Storage* const> targets;
   const SolveOptions& options;

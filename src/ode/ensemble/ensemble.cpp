@@ -14,7 +14,8 @@ namespace {
 namespace layout = ode::layout;
 
 std::string explain(const ode::Problem& problem) {
-  const exec::Context& context = *problem.extent.context;
+  const DeviceInfo& device = problem.extent.context->info();
+  const exec::Context& context = *problem.extent.context->devices()[0];
   const ir::Graph kernel = plan::lower(ode::ensemble_kernel(problem, context.target()));
   const ir::Bits scratch_rows = kernel.notes[layout::ScratchRowCount];
   return fmt::format(
@@ -25,8 +26,8 @@ std::string explain(const ode::Problem& problem) {
       "kernel 1: {}\n"
       "why: no member reads another, so the whole time loop is one kernel and {}\n"
       "cost: about {} operations a step\n\n{}",
-      context.info().name, context.info().description, problem.extent.size(), problem.states,
-      name_of(problem.type), problem.save_at.size(), problem.tableau().name, problem.tableau().order,
+      device.name, device.description, problem.extent.size(), problem.states, name_of(problem.type),
+      problem.save_at.size(), problem.tableau().name, problem.tableau().order,
       problem.tableau().is_adaptive() ? "a step size for each member" : "fixed steps", kernel.name,
       scratch_rows == 0 ? "the state stays in registers"
                         : fmt::format("its stages loop over {} numbers of scratch memory", scratch_rows),

@@ -1,28 +1,41 @@
 #pragma once
 
-#include <functional>
-#include <optional>
+#include <deque>
 
-#include "ode/ensemble/layout.hpp"
+#include "ode/ensemble/batch.hpp"
 
 namespace separatrix::ode {
 
-/// The memory and the kernel of one solve.
+/// The members that one partition was dealt at one time. They stay there.
+struct Segment {
+  Span members;
+  std::size_t partition;
+  /// Null on other ranks, and until it is needed.
+  std::unique_ptr<Batch> batch = {};
+};
+
+class SharedRun;
+
+/// One solve of an ensemble, on one device or on a group.
 class EnsembleRun {
  public:
-  using Progress = std::function<bool(double)>;
+  using Progress = Batch::Progress;
 
   explicit EnsembleRun(Problem problem, Progress progress = {});
+  EnsembleRun(const EnsembleRun&) = delete;
+  EnsembleRun& operator=(const EnsembleRun&) = delete;
+  ~EnsembleRun();
 
   const Problem& problem() const { return problem_; }
 
-  /// If set, no launch takes more steps than this. For tests.
-  std::optional<std::int64_t> longest_launch;
+  /// No launch takes more steps than this. For tests.
+  std::int64_t longest_launch = INT64_MAX;
 
-  /// Runs every member to its end, in launches of bounded duration, unless the progress function cancels.
+  /// Runs every member to its end, unless the progress function cancels.
   void solve();
 
-  /// While the progress function runs: all that is needed to go on from here, on any device.
+  /// While the progress function runs: all that is needed to go on from here, on any devices. Only rank 0
+  /// gets it.
   std::string snapshot();
   /// Before solve(). Returns false, and changes nothing, if the snapshot is of another kernel.
   bool restore(std::string_view snapshot);
@@ -34,41 +47,30 @@ class EnsembleRun {
   void set(std::size_t element, const detail::Term& value);
 
   /// They share the run's memory, which is copied before it is written again.
-  array::Storage reals(std::size_t row) const { return array::row_of(reals_, row, *problem_.extent.shape); }
-  array::Storage counts(std::size_t row) const { return array::row_of(counts_, row, *problem_.extent.shape); }
-  const array::Storage& statuses() const { return statuses_; }
+  array::Storage reals(std::size_t row) const { return rows(Batch::Reals, row); }
+  array::Storage counts(std::size_t row) const { return rows(Batch::Counts, row); }
+  array::Storage statuses() const { return rows(Batch::Statuses, 0); }
   array::Storage saved(std::size_t element) const;
   /// One of a watch's logs.
   array::Storage log(std::size_t watch, std::size_t column) const;
 
  private:
-  struct Report {
-    std::int64_t remaining;
-    /// The fraction of its interval that the slowest of them has covered.
-    double slowest;
-  };
+  friend SharedRun;
 
-  void prepare_arguments();
-  /// Returns false if it was cancelled.
-  bool run(bool takes_steps);
-  Report launch(layout::Launch kind, std::int64_t first, std::int64_t count, std::int64_t budget);
-  void make_room(std::int64_t lanes);
-  std::array<array::Storage*, 5> memory() { return {&reals_, &counts_, &statuses_, &saved_, &logs_}; }
+  Batch& open_one_batch();
+  /// One row has the members' shape.
+  array::Storage rows(Batch::Table table, std::size_t first, std::optional<std::size_t> count = {}) const;
   const std::string& snapshot_tag();
 
   Problem problem_;
   Progress progress_;
   exec::Context& context_;
-  std::shared_ptr<const device::Kernel> kernel_;
-  array::Storage reals_, counts_, statuses_, saved_, logs_, report_;
-  exec::Arguments arguments_;
-  /// How many members have a state.
-  std::int64_t started_ = 0;
+  /// In the order that they were dealt.
+  std::deque<Segment> segments_;
+  /// Null on one device.
+  std::unique_ptr<SharedRun> shared_;
+  Stash restored_;
   std::string snapshot_tag_;
-  /// How many lanes the lists and the scratch memory have room for.
-  std::int64_t room_ = 0;
-  /// What a launch moves, apart from saves.
-  std::size_t bytes_per_member_ = 0;
 };
 
 template <class T>

@@ -7,7 +7,7 @@ namespace separatrix::plan {
 using namespace ir;
 
 TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& stencil, const Tiling& tiling,
-                     Type integer)
+                     Type integer, const std::optional<Share>& share)
     : parameters_(parameters), map_(map), stencil_(stencil), integer_(integer) {
   const Grid& grid = stencil.grid;
   for (const Id output : map.graph.function.outputs)
@@ -15,13 +15,17 @@ TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& 
   steps_ = kernel().input(Type::I32);
   first_step_ = kernel().input(Type::I64);
   size_ = known(grid.size);
+  stored_end_ = share ? known(share->elements.end) : size_;
   Value rest = cast(kernel().index(Position::Team), Type::U32);
   std::int64_t span = 0;
   for (std::size_t axis = last_axis + 1; axis-- > 0;) {
     const std::int64_t extent = grid.extents.at(axis);
     const std::int64_t useful =
         tiling.cells.at(axis) - tiling.depth * (stencil.before.at(axis) + stencil.after.at(axis));
-    const std::int64_t count = (extent + useful - 1) / useful;
+    const bool is_shared = share && share->axis == axis;
+    const std::int64_t covered =
+        is_shared ? (share->elements.end - share->elements.first - 1) / grid.stride(axis) + 1 : extent;
+    const std::int64_t count = (covered + useful - 1) / useful;
     tile_count_ *= count;
     const bool is_absent = extent == 1 && tiling.cells.at(axis) == 1;
     if (!is_absent) span += tiling.cells.at(axis) * grid.stride(axis);
@@ -41,12 +45,36 @@ TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& 
     const bool is_outermost = axis == 0 || grid.stride(axis - 1) == volume(grid.extents);
     const Value quotient = is_outermost ? like(rest, 0) : rest / tiles;
     const Value number = std::exchange(rest, quotient) - quotient * tiles;
+    if (is_shared) {
+      place_in_share(*share, cast(number, integer), count, useful);
+      continue;
+    }
     // The tiles at both ends may be slower, so they go first.
     const Value width = known(useful);
     const Value first = cast(select(number == 0, tiles, number) - 1, integer) * width;
     origin_.at(axis) = first - halo_.at(axis);
     owned_.at(axis) = at_most(extents_.at(axis) - first, width);
   }
+}
+
+// Along the outermost axis, the last slabs of tiles go first, and then the rest in order.
+void TileFrame::place_in_share(const Share& share, Value number, std::int64_t count, std::int64_t useful) {
+  const std::int64_t stride = stencil_.grid.stride(share.axis);
+  const std::int64_t slab = useful * stride;
+  const Span own = share.elements;
+  const std::int64_t first_slabs = (share.wanted_first + slab - 1) / slab;
+  const std::int64_t last_slabs =
+      share.wanted_last == 0
+          ? 0
+          : count - std::max<std::int64_t>(own.end - own.first - share.wanted_last, 0) / slab;
+  tiles_at_ends_ = tile_count_ / count * std::min(first_slabs + last_slabs, count);
+
+  const Value width = known(useful);
+  const Value turned = number - known(last_slabs);
+  const Value slab_number = select(turned < 0, turned + known(count), turned);
+  const Value first = known(own.first / stride) + slab_number * width;
+  origin_.at(share.axis) = first - halo_.at(share.axis);
+  owned_.at(share.axis) = at_most(known((own.end + stride - 1) / stride) - first, width);
 }
 
 Value TileFrame::known(std::int64_t value) {
@@ -114,7 +142,7 @@ Value TileFrame::uniform_input(const Phases& phases, std::size_t input, Value st
 void TileFrame::store(const Place& cell, Value is_owned, const Values& outputs) const {
   Value position =
       ((origin_[0] + cell[0]) * extents_[1] + origin_[1] + cell[1]) * extents_[2] + origin_[2] + cell[2];
-  if (stencil_.grid.is_wound) is_owned = is_owned & (position < size_);
+  if (stencil_.grid.is_wound) is_owned = is_owned & (position < stored_end_);
   if (integer_ != Type::I64) position = cast(position, Type::I64);
   kernel().when(is_owned, [&] {
     for (BufferId buffer = 0; const Value value : outputs)
@@ -122,22 +150,23 @@ void TileFrame::store(const Place& cell, Value is_owned, const Values& outputs) 
   });
 }
 
-TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling,
-                       const Target& target) {
+TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling, const Target& target,
+                       const std::optional<Share>& share) {
   const bool is_gpu = target.kind == Target::Kind::Gpu;
   const Triple& cells = tiling.cells;
   Builder kernel(!is_gpu              ? "tiles"
                  : tiling.is_streamed ? fmt::format("streams of {} x {}", cells[1], cells[2])
                                       : fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]));
   Parameters parameters(kernel);
-  const TileFrame frame(parameters, map, stencil, tiling, is_gpu ? Type::I32 : Type::I64);
+  const TileFrame frame(parameters, map, stencil, tiling, is_gpu ? Type::I32 : Type::I64, share);
   if (!is_gpu) {
     write_cached_tile(frame, stencil, cpu_team(map, target));
   } else {
     (tiling.is_streamed ? write_streamed_tile : write_register_tile)(frame, stencil, tiling, target);
   }
-  const std::int64_t indices = frame.tile_count() * kernel.graph().pace.team;
-  return {kernel.finish(), parameters.bindings(), frame.geometry(), indices};
+  const int team = kernel.graph().pace.team;
+  return {kernel.finish(), parameters.bindings(), frame.geometry(), frame.tile_count() * team,
+          frame.tiles_at_ends() * team};
 }
 
 }  // namespace separatrix::plan

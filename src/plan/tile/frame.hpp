@@ -11,13 +11,14 @@ class TileFrame {
  public:
   /// All its arithmetic is in `integer`.
   TileFrame(Parameters& parameters, const StepMap& map, const Stencil& stencil, const Tiling& tiling,
-            ir::Type integer);
+            ir::Type integer, const std::optional<Share>& share);
 
   ir::Builder& kernel() const { return parameters_.kernel(); }
   const StepMap& map() const { return map_; }
   const std::vector<ir::Bits>& geometry() const { return geometry_; }
   std::int64_t tile_count() const { return tile_count_; }
 
+  std::int64_t tiles_at_ends() const { return tiles_at_ends_; }
   ir::Value steps() const { return steps_; }
   const Place& cells() const { return cells_; }
   /// The part of a tile that is stored starts at `halo`, and has `owned` cells along each axis.
@@ -46,6 +47,7 @@ class TileFrame {
 
  private:
   ir::Value known(std::int64_t value);
+  void place_in_share(const Share& share, ir::Value number, std::int64_t count, std::int64_t useful);
 
   Parameters& parameters_;
   const StepMap& map_;
@@ -53,9 +55,10 @@ class TileFrame {
   ir::Type integer_;
   std::vector<ir::Bits> geometry_;
   std::int64_t tile_count_ = 1;
+  std::int64_t tiles_at_ends_ = 0;
   /// A tile may go round the grid more than once.
   bool is_larger_than_grid_ = false;
-  ir::Value steps_, first_step_, size_;
+  ir::Value steps_, first_step_, size_, stored_end_;
   Place extents_, cells_, halo_, owned_, origin_;
 };
 

@@ -11,7 +11,6 @@ namespace {
 
 using namespace ir;
 
-constexpr std::int64_t most_cells = 1 << 30;
 // Beyond this a tile would be all halo.
 constexpr std::int64_t widest_stencil = 64;
 
@@ -22,8 +21,7 @@ std::int64_t distance_of(const Node& offset, std::span<const Bits> values) {
 // Halos hold values that mean nothing, on which a user's loop might never end.
 std::optional<Grid> choose_grid(const Graph& function, const Shape& shape, std::span<const Bits> values) {
   const auto is_loop = [](const Region& region) { return region.is_loop; };
-  if (shape.size() == 0 || shape.size() > most_cells ||
-      std::any_of(function.regions.begin(), function.regions.end(), is_loop))
+  if (shape.size() == 0 || std::any_of(function.regions.begin(), function.regions.end(), is_loop))
     return std::nullopt;
   std::vector<std::int64_t> distances;
   bool is_periodic = true;
@@ -101,7 +99,9 @@ Phases periodic_form(const StepMap& map, const Shape& shape, std::span<const Bit
 
 }  // namespace
 
-std::optional<Stencil> find_stencil(const StepMap& map, const Shape& shape, std::span<const Bits> values) {
+std::optional<Stencil> find_stencil(const StepMap& map, const Shape& shape, std::span<const Bits> values,
+                                    std::size_t partitions) {
+  if (shape.size() / partitions > most_tiled_cells) return std::nullopt;
   const auto is_plain = [](const Source& source) { return source.kind <= Source::Kind::Index; };
   const std::optional<Grid> grid = choose_grid(map.graph.function, shape, values);
   if (!grid || !std::all_of(map.graph.sources.begin(), map.graph.sources.end(), is_plain))

@@ -9,6 +9,9 @@
 
 namespace separatrix::plan {
 
+/// Positions must fit in 32 bits.
+inline constexpr std::size_t most_tiled_cells = 1 << 30;
+
 /// A step whose only crossings are short shifts. They are all made periodic, so a tile is filled by wrapping
 /// round the grid and then needs to know nothing of it.
 ///
@@ -31,6 +34,7 @@ struct Stencil {
 };
 
 /// Empty if the step is no such thing. `values` has the bits of each scalar input.
-std::optional<Stencil> find_stencil(const StepMap& map, const Shape& shape, std::span<const ir::Bits> values);
+std::optional<Stencil> find_stencil(const StepMap& map, const Shape& shape, std::span<const ir::Bits> values,
+                                    std::size_t partitions = 1);
 
 }  // namespace separatrix::plan

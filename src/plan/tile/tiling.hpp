@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/span.hpp"
 #include "plan/parameters.hpp"
 #include "plan/target.hpp"
 #include "plan/tile/stencil.hpp"
@@ -39,10 +40,21 @@ struct TileKernel {
   Bindings bindings;
   std::vector<ir::Bits> geometry;
   std::int64_t indices;
+  /// The first so many compute all that a share's neighbours want.
+  std::int64_t indices_at_ends;
 };
 
-TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling,
-                       const Target& target);
+/// The part of a grid that is to be computed, if not all of it is.
+struct Share {
+  /// The outermost axis. The elements start with one of its rows.
+  std::size_t axis;
+  Span elements;
+  /// How many of the first and of the last others are waiting for.
+  std::int64_t wanted_first, wanted_last;
+};
+
+TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling, const Target& target,
+                       const std::optional<Share>& share = {});
 
 /// The fewest cells that a phase of a CPU tile takes at a time.
 inline constexpr int shortest_band = 256;

@@ -1,0 +1,46 @@
+// What it costs to partition a problem on one card, where that can gain nothing.
+#include "timing.hpp"
+
+namespace {
+
+namespace sx = separatrix;
+
+constexpr std::size_t side = 2048;
+constexpr std::int64_t steps = 10'000;
+
+/// `problem(device)` gives a function that solves it, and returns an array.
+template <class Problem>
+void compare(const char* name, const Problem& problem, const char* devices, double most) {
+  const sx::Device one("cuda");
+  const sx::Device several(devices);
+  const auto on_one = problem(one);
+  const auto on_several = problem(several);
+  const std::string what = fmt::format("{}, {}", name, devices);
+  bench::require_close(what, on_several().to_vector(), on_one().to_vector(), 0);
+  const double seconds = bench::seconds(several, on_several);
+  if (most > 0) return bench::report_slowdown(what, seconds, "cuda", bench::seconds(one, on_one), most);
+  bench::print_row(what, seconds, "cuda", bench::seconds(one, on_one), "the same bits");
+}
+
+}  // namespace
+
+int main() {
+  return bench::guarded([] {
+    const auto lorenz = [](const sx::Device& device) {
+      return [solve = sx::workloads::lorenz(device, side * side, steps)] { return solve().x[0]; };
+    };
+    const auto chain = [](const sx::Device& device) {
+      return sx::workloads::chain(device, side * side, steps);
+    };
+    const auto lattice = [](const sx::Device& device) {
+      return sx::workloads::lattice(device, sx::workloads::Lattice{side}.matrix(device), steps);
+    };
+    compare("lorenz", lorenz, "cuda,cuda", 1.1);
+    compare("lorenz", lorenz, "cuda,cpu", 1.05);
+    compare("chain", chain, "cuda,cuda", 1.25);
+    compare("lattice", lattice, "cuda,cuda", 1.25);
+    compare("lorenz", lorenz, "cuda,opencl:gpu", 0);
+    compare("chain", chain, "cuda,opencl:gpu", 0);
+    compare("lattice", lattice, "cuda,opencl:gpu", 0);
+  });
+}

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <separatrix/device.hpp>
+#include <string_view>
+
+namespace separatrix::detail {
+
+/// Messages between processes. mpi.hpp implements it in the user's own build, so the library links no MPI.
+class Transport {
+ public:
+  static constexpr int anyone = -1;
+  struct Place {
+    int rank = 0, ranks = 1;
+    /// Among those that share this machine.
+    int rank_on_node = 0, ranks_on_node = 1;
+  };
+  /// Says whether a message has gone or come. Until then its bytes must stay where they are.
+  using IsDone = std::function<bool()>;
+
+  Transport() = default;
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
+
+  virtual Place place() const = 0;
+  virtual IsDone send(int to, int tag, const void* bytes, int count) = 0;
+  virtual IsDone receive(int from, int tag, void* bytes, int count) = 0;
+
+  /// The transport calls this just before it shuts down.
+  std::function<void()> on_ending;
+};
+
+Device open_over_ranks(std::unique_ptr<Transport> transport, std::string_view name);
+
+}  // namespace separatrix::detail

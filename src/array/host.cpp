@@ -1,0 +1,141 @@
+#include "array/host.hpp"
+
+#include <cmath>
+
+#include "array/deferral.hpp"
+#include "base/spacing.hpp"
+
+namespace separatrix {
+
+namespace {
+
+using detail::Storage;
+
+std::size_t bytes_each(const Storage& storage) { return size_of(array::ir_type(storage.type)); }
+
+/// Skips the elements of other ranks.
+void write(const Storage& storage, Span span, const void* values) {
+  if (span.empty()) return;
+  exec::Context& context = storage.allocation->context();
+  if (context.group() != nullptr)
+    return array::partitioned(storage).upload(span, static_cast<const char*>(values));
+  context.backend().upload(storage.allocation->at((storage.offset + span.start()) * bytes_each(storage)),
+                           values, span.size() * bytes_each(storage));
+}
+
+void read_for_each_rank(const Storage& storage, void* values, const std::function<Span(int)>& wanted_by) {
+  array::settle(storage);
+  exec::Context& context = storage.allocation->context();
+  if (context.group() == nullptr) {
+    const Span span = wanted_by(0);
+    if (span.empty()) return;
+    return context.backend().download(
+        values, storage.allocation->at((storage.offset + span.start()) * bytes_each(storage)),
+        span.size() * bytes_each(storage));
+  }
+  context.messenger().guard([&] {
+    exec::Transfer transfer(*context.group());
+    for (int rank = 0; rank < context.messenger().ranks(); ++rank)
+      array::partitioned(storage).copy_to_host(transfer, rank, static_cast<char*>(values), wanted_by(rank));
+    transfer.run();
+  });
+}
+
+Span span_of_rank(const exec::Context& context, const Shape& shape, int rank) {
+  const exec::Group* const group = context.group();
+  return group != nullptr ? group->of_rank(group->elements(shape), rank) : Span::of(0, shape.size());
+}
+
+}  // namespace
+
+namespace array {
+
+exec::PartitionedArray partitioned(const Storage& storage) {
+  return {{storage.allocation, storage.offset}, storage.size(), bytes_each(storage)};
+}
+
+Span local_span(const exec::Context& context, const Shape& shape) {
+  return span_of_rank(context, shape, context.messenger().rank());
+}
+
+void download_to_first_rank(const Storage& storage, Span span, void* values) {
+  read_for_each_rank(storage, values, [&](int rank) { return rank == 0 ? span : Span(); });
+}
+
+void upload_from_first_rank(const Storage& storage, Span span, std::string_view bytes) {
+  const exec::Context& context = storage.allocation->context();
+  exec::Messenger& messenger = context.messenger();
+  const auto part_of = [&](int rank) { return span.overlap(span_of_rank(context, storage.shape, rank)); };
+  const Span own = part_of(messenger.rank());
+  if (messenger.rank() != 0) {
+    messenger.post({}, {{0, own.size() * bytes_each(storage)}});
+    return write(storage, own, messenger.collect()[0].data());
+  }
+  exec::Messenger::Letters letters;
+  for (int rank = 1; rank < messenger.ranks(); ++rank) {
+    const Span part = part_of(rank).moved(-span.first);
+    letters[rank] = bytes.substr(part.start() * bytes_each(storage), part.size() * bytes_each(storage));
+  }
+  messenger.post(std::move(letters), {});
+  messenger.collect();
+  write(storage, own, bytes.data());
+}
+
+}  // namespace array
+
+namespace detail {
+
+Storage upload(const Device& device, ElementType type, const void* values, std::size_t count) {
+  exec::Context& context = Access::context(device);
+  return context.messenger().guard([&] {
+    Storage storage = array::allocate(context, array::ir_type(type), count);
+    write(storage, Span::of(0, count), values);
+    return storage;
+  });
+}
+
+void download(const Storage& storage, void* values) {
+  if (storage.size() > 0)
+    read_for_each_rank(storage, values, [&](int) { return Span::of(0, storage.size()); });
+}
+
+std::pair<std::size_t, std::size_t> local_range(const Device& device, const Shape& shape) {
+  const Span span = array::local_span(Access::context(device), shape);
+  return {span.start(), span.size()};
+}
+
+void download_local(const Storage& storage, void* values) {
+  read_for_each_rank(storage, values, [&](int rank) {
+    return span_of_rank(storage.allocation->context(), storage.shape, rank);
+  });
+}
+
+Storage tabulate(const Device& device, ElementType type, const Shape& shape, const FillBlock& fill) {
+  exec::Context& context = Access::context(device);
+  return context.messenger().guard([&] {
+    constexpr std::int64_t block_size = 1 << 18;
+    Storage storage = array::allocate(context, array::ir_type(type), shape);
+    const Span own = array::local_span(context, shape);
+    std::vector<std::byte> block(std::min<std::size_t>(block_size, own.size()) * bytes_each(storage));
+    for (std::int64_t first = own.first; first < own.end; first += block_size) {
+      const Span span = own.overlap({first, first + block_size});
+      fill(span.start(), span.size(), block.data());
+      write(storage, span, block.data());
+    }
+    return storage;
+  });
+}
+
+// On the host: compiling a kernel would take longer than most sweeps take to upload.
+Storage linspace(const Device& device, ElementType type, double first, double last, std::size_t count) {
+  if (!std::isfinite((last - first) * static_cast<double>(count))) {
+    refuse("linspace: cannot divide the interval from {} to {}", first, last);
+  }
+  const auto at = [&](std::size_t i) { return evenly_spaced(first, last, count, i); };
+  return tabulate(device, type, count,
+                  type == ElementType::Float ? block_filler<float>(at) : block_filler<double>(at));
+}
+
+}  // namespace detail
+
+}  // namespace separatrix

@@ -1,0 +1,69 @@
+#include "backends/cuda/peer_link.hpp"
+
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace separatrix::backends::cuda {
+
+namespace {
+
+class StreamLink : public device::PeerLink {
+ public:
+  explicit StreamLink(Queue queue) : queue_(queue) {
+    constexpr unsigned non_blocking = 1;
+    constexpr unsigned without_timing = 2;
+    const CurrentContext current(queue_.context);
+    check(api().create_stream(&copies_, non_blocking), doing);
+    for (Object* event : {&marked_, &pulled_}) check(api().create_event(event, without_timing), doing);
+  }
+
+  void mark() override {
+    const CurrentContext current(queue_.context);
+    check(api().record_event(marked_, queue_.stream), doing);
+  }
+
+  void pull(std::span<const Copy> copies) override {
+    const std::lock_guard lock(mutex_);
+    const CurrentContext current(queue_.context);
+    check(api().await_event(copies_, marked_, 0), doing);
+    const StreamLink* awaited = this;
+    for (const Copy& copy : copies) {
+      const auto& source = static_cast<const StreamLink&>(*copy.source);
+      if (std::exchange(awaited, &source) != &source)
+        check(api().await_event(copies_, source.marked_, 0), doing);
+      check(enqueue(copy, source.queue_.context), doing);
+    }
+    check(api().record_event(pulled_, copies_), doing);
+  }
+
+  void await(PeerLink& puller) override {
+    const CurrentContext current(queue_.context);
+    check(api().await_event(queue_.stream, static_cast<StreamLink&>(puller).pulled_, 0), doing);
+  }
+
+ private:
+  static constexpr const char* doing = "copying between devices";
+
+  Result enqueue(const Copy& copy, Object source) {
+    const Address to = address(copy.to);
+    const Address from = address(copy.from);
+    if (source == queue_.context) return api().copy(to, from, copy.bytes, copies_);
+    // Where the cards have no direct path this fails, and the driver copies through the host.
+    if (peers_.insert(source).second) api().enable_peer(source, 0);
+    return api().copy_from_peer(to, queue_.context, from, source, copy.bytes, copies_);
+  }
+
+  Queue queue_;
+  Object copies_ = nullptr;
+  Object marked_ = nullptr;
+  Object pulled_ = nullptr;
+  std::mutex mutex_;
+  std::set<Object> peers_;
+};
+
+}  // namespace
+
+std::unique_ptr<device::PeerLink> make_peer_link(Queue queue) { return std::make_unique<StreamLink>(queue); }
+
+}  // namespace separatrix::backends::cuda

@@ -1,0 +1,109 @@
+#include "exec/device_names.hpp"
+
+#include <cstdio>
+
+#include "backends/registry.hpp"
+#include "base/text.hpp"
+#include "exec/inventory.hpp"
+#include "exec/partition/messenger.hpp"
+
+namespace separatrix::exec {
+
+namespace {
+
+using RankPlace = detail::Transport::Place;
+
+constexpr std::size_t most_devices = 64;
+
+bool matches(const DeviceInfo& info, std::size_t position, const std::string& selector) {
+  if (selector.find_first_not_of("0123456789") == std::string::npos) {
+    return selector.empty() || selector == std::to_string(position);
+  }
+  if (selector == "gpu" || selector == "cpu") return info.is_gpu == (selector == "gpu");
+  return lower_case(info.description).find(selector) != std::string::npos;
+}
+
+/// The devices that a name fits, or why there are none.
+struct Search {
+  const device::Driver* driver = nullptr;
+  std::vector<std::size_t> positions = {};
+  std::string problem = {};
+};
+
+Search search(const device::Driver& driver, const std::string& selector) {
+  Search found = {&driver};
+  const std::vector<DeviceInfo>& devices = Inventory::current().devices(driver);
+  for (std::size_t position = 0; position < devices.size(); ++position) {
+    const DeviceInfo& info = devices[position];
+    const bool usable = info.unavailable.empty();
+    if (usable && matches(info, position, selector)) found.positions.push_back(position);
+    found.problem += found.problem.empty() ? "" : "; ";
+    found.problem += usable ? fmt::format("there is {}, {}", info.name, info.description) : info.unavailable;
+  }
+  return found;
+}
+
+Search search(std::string_view name) {
+  const std::string wanted = lower_case(trim(name));
+  const std::size_t colon = wanted.find(':');
+  const std::string kind = wanted.substr(0, colon);
+  std::vector<std::string> kinds;
+  for (const device::Driver& driver : backends::drivers()) {
+    if (kind == driver.name)
+      return search(driver, colon == std::string::npos ? "" : wanted.substr(colon + 1));
+    kinds.emplace_back(driver.name);
+  }
+  return {.problem = "a device is cuda, opencl, cpu or reference" + suggest(kind, kinds)};
+}
+
+// Where a name fits several devices, the ranks of a node take them in turn.
+std::vector<Context*> open_named(std::string_view list, std::string_view origin, const RankPlace& place) {
+  const std::vector<std::string_view> names = split(list, ',');
+  if (names.size() > most_devices)
+    refuse("{}the list has {} devices, and the limit is {}", origin, names.size(), most_devices);
+  std::vector<Context*> devices;
+  std::map<std::pair<const device::Driver*, std::size_t>, std::size_t> copies;
+  for (const std::string_view name : names) {
+    const Search found = search(name);
+    if (found.positions.empty())
+      refuse("{}no device {}{}: {}", origin, quote(name), names.size() > 1 ? " in " + quote(list) : "",
+             found.problem);
+    const std::size_t position =
+        found.positions[static_cast<std::size_t>(place.rank_on_node) % found.positions.size()];
+    devices.push_back(
+        &Inventory::current().open(*found.driver, position, copies[{found.driver, position}]++));
+  }
+  return devices;
+}
+
+std::vector<Context*> open_best(const RankPlace& place) {
+  if (const auto chosen = environment_variable("SEPARATRIX_DEVICE"))
+    return open_named(*chosen, "SEPARATRIX_DEVICE: ", place);
+  Search found;
+  for (const char* name : {"cuda", "opencl:gpu", "cpu"}) {
+    found = search(name);
+    if (found.positions.empty()) continue;
+    const std::size_t stride = place.ranks > 1 ? static_cast<std::size_t>(place.ranks_on_node) : most_devices;
+    std::vector<Context*> devices;
+    for (std::size_t i = static_cast<std::size_t>(place.rank_on_node) % found.positions.size();
+         i < found.positions.size(); i += stride)
+      devices.push_back(&Inventory::current().open(*found.driver, found.positions[i], 0));
+    return devices;
+  }
+  static std::once_flag announced;
+  std::call_once(announced,
+                 [&] { fmt::print(stderr, "separatrix: using the slow interpreter: {}\n", found.problem); });
+  return open_named("reference", "", place);
+}
+
+}  // namespace
+
+Context& open_devices(std::optional<std::string_view> names, Messenger& messenger) {
+  return *messenger.guard([&] {
+    const RankPlace& place = messenger.place();
+    if (place.ranks_on_node > 1) share_cores_among(place.ranks_on_node);
+    return &Inventory::current().join(names ? open_named(*names, "", place) : open_best(place), messenger);
+  });
+}
+
+}  // namespace separatrix::exec

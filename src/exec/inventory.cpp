@@ -1,0 +1,71 @@
+#include "exec/inventory.hpp"
+
+#include <fmt/format.h>
+#include <atomic>
+
+#include "exec/partition/group.hpp"
+
+namespace separatrix::exec {
+
+Inventory& Inventory::current() {
+  static std::atomic<Inventory*> newest{nullptr};
+  Inventory* seen = newest.load();
+  if (seen != nullptr && seen->generation_ == fork_generation()) return *seen;
+  auto fresh = std::make_unique<Inventory>(seen);
+  return newest.compare_exchange_strong(seen, fresh.get()) ? *fresh.release() : *seen;
+}
+
+const std::vector<DeviceInfo>& Inventory::devices(const device::Driver& driver) {
+  const std::lock_guard lock(mutex_);
+  std::vector<DeviceInfo>& known = found_[driver.name];
+  if (!known.empty()) return known;
+  try {
+    if (!driver.survives_fork && was_started_by_an_ancestor(driver))
+      fail(
+          "it was started before fork(), and does not work in the child; use the cpu, or start a new "
+          "process");
+    known = driver.probe();
+  } catch (const Error& problem) {
+    known = {{driver.name, problem.what()}};
+  }
+  return known;
+}
+
+Context& Inventory::open(const device::Driver& driver, std::size_t position, std::size_t copy) {
+  const DeviceInfo& info = devices(driver)[position];
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Context>& context = opened_[fmt::format("{} {}", info.name, copy)];
+  if (!context) context = std::make_unique<Context>(info, driver.open(position));
+  return *context;
+}
+
+Context& Inventory::adopt(const device::Driver& driver, void* queue) {
+  if (const DeviceInfo& first = devices(driver)[0]; first.name == driver.name)
+    refuse("no device {}: {}", driver.name, first.unavailable);
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Context>& context = opened_[fmt::format("{}", queue)];
+  if (!context) {
+    auto [info, backend] = driver.adopt(queue);
+    context = std::make_unique<Context>(info, std::move(backend));
+  }
+  return *context;
+}
+
+Context& Inventory::join(const std::vector<Context*>& devices, Messenger& messenger) {
+  if (devices.size() == 1 && messenger.ranks() == 1) return *devices[0];
+  std::string key = fmt::format("group {}", messenger.ranks() > 1 ? fmt::ptr(&messenger) : nullptr);
+  for (const Context* device : devices) key += fmt::format(" {}", fmt::ptr(device));
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Context>& context = opened_[key];
+  if (!context) context = join_devices(devices, messenger);
+  return *context;
+}
+
+bool Inventory::was_started_by_an_ancestor(const device::Driver& driver) const {
+  for (const Inventory* older = parent_; older != nullptr; older = older->parent_) {
+    if (older->found_.contains(driver.name)) return true;
+  }
+  return false;
+}
+
+}  // namespace separatrix::exec

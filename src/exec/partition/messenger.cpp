@@ -1,0 +1,196 @@
+#include "exec/partition/messenger.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/stopwatch.hpp"
+
+namespace separatrix::exec {
+
+namespace {
+
+enum Tag { LetterTag, NoticeTag };
+
+// Neighbours in step answer within microseconds, and a sleep would cost more than that. But there may be more
+// ranks than cores.
+void wait_until(const std::function<bool()>& is_over, bool may_sleep) {
+  constexpr double longest_spin = 0.02;
+  for (const Stopwatch waiting; !is_over();) {
+    if (waiting.seconds() > (may_sleep ? 2e-5 : longest_spin)) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
+
+std::string size_of_letter(const std::string& letter) {
+  return Messenger::as_bytes(std::vector{letter.size()});
+}
+
+}  // namespace
+
+Messenger& Messenger::alone() {
+  static Messenger* const only = std::unique_ptr<Messenger>(new Messenger).release();
+  return *only;
+}
+
+Messenger& Messenger::over(std::unique_ptr<detail::Transport> transport) {
+  Messenger& made = *std::unique_ptr<Messenger>(new Messenger).release();
+  made.place_ = transport->place();
+  made.sent_ = made.taken_ = std::vector<std::int64_t>(static_cast<std::size_t>(made.ranks()));
+  made.transport_ = std::move(transport);
+  made.transport_->on_ending = [&made] { made.end(); };
+  made.listen();
+  return made;
+}
+
+void Messenger::post(Letters outgoing, const std::map<int, std::size_t>& incoming) {
+  if (ranks() == 1) return;
+  if (failure_) std::rethrow_exception(failure_);
+  ensure(pending_.empty(), "a device that spans ranks is used from two threads");
+  outgoing_ = std::move(outgoing);
+  for (const auto& [rank, bytes] : incoming) incoming_[rank].resize(bytes);
+
+  for (const bool is_outgoing : {false, true}) {
+    for (auto& [rank, letter] : is_outgoing ? outgoing_ : incoming_) {
+      constexpr std::size_t longest = 1 << 30;
+      for (std::size_t first = 0; first < letter.size(); first += longest) {
+        const auto count = static_cast<int>(std::min(letter.size() - first, longest));
+        pending_.push_back({is_outgoing ? transport_->send(rank, LetterTag, &letter[first], count)
+                                        : transport_->receive(rank, LetterTag, &letter[first], count),
+                            rank, is_outgoing,
+                            ++(is_outgoing ? sent_ : taken_)[static_cast<std::size_t>(rank)]});
+      }
+    }
+  }
+}
+
+Messenger::Letters Messenger::collect(bool may_sleep) {
+  if (ranks() == 1) return {};
+  const auto is_over = [&] {
+    pending_.remove_if([](Pending& pending) { return pending.is_done(); });
+    if (pending_.empty()) return true;
+    read_notices();
+    if (failure_) std::rethrow_exception(failure_);
+    for (const Pending& pending : pending_) require_reachable(pending);
+    return false;
+  };
+  guard([&] { wait_until(is_over, may_sleep); });
+  outgoing_.clear();
+  return std::exchange(incoming_, {});
+}
+
+std::vector<std::string> Messenger::gather(std::string bytes, bool may_sleep) {
+  if (rank() != 0) {
+    for (std::string letter : {size_of_letter(bytes), std::move(bytes)}) {
+      post({{0, std::move(letter)}}, {});
+      collect(may_sleep);
+    }
+    return {};
+  }
+  std::map<int, std::size_t> sizes;
+  for (int other = 1; other < ranks(); ++other) sizes[other] = sizeof(std::size_t);
+  post({}, sizes);
+  for (const auto& [other, size] : collect(may_sleep)) sizes[other] = from_bytes<std::size_t>(size)[0];
+  post({}, sizes);
+  std::vector<std::string> all;
+  all.push_back(std::move(bytes));
+  for (auto& [other, letter] : collect(may_sleep)) all.push_back(std::move(letter));
+  return all;
+}
+
+// Down a binary tree.
+std::string Messenger::broadcast(std::string bytes, bool may_sleep) {
+  const int parent = (rank() - 1) / 2;
+  const auto receive = [&](std::size_t size) {
+    post({}, {{parent, size}});
+    return std::move(collect(may_sleep)[parent]);
+  };
+  if (rank() != 0) bytes = receive(from_bytes<std::size_t>(receive(sizeof(std::size_t)))[0]);
+  const auto pass_on = [&](const std::string& letter) {
+    Letters letters;
+    for (int child = 2 * rank() + 1; child <= 2 * rank() + 2 && child < ranks(); ++child)
+      letters[child] = letter;
+    post(std::move(letters), {});
+    collect(may_sleep);
+  };
+  pass_on(size_of_letter(bytes));
+  pass_on(bytes);
+  return bytes;
+}
+
+std::string Messenger::joined_bytes(std::string bytes, bool may_sleep) {
+  std::string all;
+  for (const std::string& part : gather(std::move(bytes), may_sleep)) all += part;
+  return broadcast(std::move(all), may_sleep);
+}
+
+double Messenger::most(double value) {
+  return ranks() == 1 ? value : std::ranges::max(joined(std::vector{value}));
+}
+
+void Messenger::report(const std::exception_ptr& error) noexcept {
+  if (ranks() == 1 || failure_) return;
+  failure_ = error;
+  try {
+    std::rethrow_exception(error);
+  } catch (const InputError& problem) {
+    notify(Notice::Kind::InputError, problem.what());
+  } catch (const std::exception& problem) {
+    notify(Notice::Kind::Error, problem.what());
+  } catch (...) {
+    notify(Notice::Kind::Error, "an exception of an unknown type");
+  }
+}
+
+void Messenger::notify(Notice::Kind kind, std::string_view text) {
+  if (!own_notices_.empty()) return;
+  own_notices_.resize(sent_.size());
+  for (std::size_t other = 0; other < own_notices_.size(); ++other) {
+    if (static_cast<int>(other) == rank()) continue;
+    Notice& notice = own_notices_[other] = {kind, rank(), sent_[other], taken_[other], {}};
+    text.copy(notice.text.data(), notice.text.size() - 1);
+    notices_sent_.push_back(transport_->send(static_cast<int>(other), NoticeTag, &notice, sizeof notice));
+  }
+}
+
+void Messenger::listen() {
+  notice_has_come_ = nullptr;
+  if (std::ssize(notices_) + 1 < ranks())
+    notice_has_come_ =
+        transport_->receive(detail::Transport::anyone, NoticeTag, &next_notice_, sizeof(Notice));
+}
+
+void Messenger::read_notices() {
+  for (; notice_has_come_ && notice_has_come_(); listen()) {
+    const Notice& notice = notices_[next_notice_.rank] = next_notice_;
+    if (notice.kind == Notice::Kind::Ended || failure_) continue;
+    const std::string text = fmt::format("rank {}: {}", notice.rank, notice.text.data());
+    failure_ = notice.kind == Notice::Kind::InputError ? std::make_exception_ptr(InputError(text))
+                                                       : std::make_exception_ptr(Error(text));
+  }
+}
+
+// A notice may overtake what was sent before it, so it counts those.
+void Messenger::require_reachable(const Pending& pending) const {
+  const auto found = notices_.find(pending.rank);
+  if (found == notices_.end()) return;
+  if (pending.number > (pending.is_outgoing ? found->second.taken : found->second.sent))
+    fail("rank {} ended while rank {} still needed it; every rank must make the same calls", pending.rank,
+         rank());
+}
+
+void Messenger::end() noexcept {
+  notify(Notice::Kind::Ended, "");
+  const auto is_over = [&] {
+    read_notices();
+    std::erase_if(notices_sent_, [](detail::Transport::IsDone& is_done) { return is_done(); });
+    return !notice_has_come_ && notices_sent_.empty();
+  };
+  wait_until(is_over, true);
+  failure_ = std::make_exception_ptr(Error("a device that spans ranks cannot be used after MPI_Finalize"));
+}
+
+}  // namespace separatrix::exec

@@ -1,0 +1,142 @@
+#include "exec/partition/transfer.hpp"
+
+#include <set>
+
+namespace separatrix::exec {
+
+namespace {
+
+// A call to a driver takes as long as copying this much.
+constexpr std::size_t bytes_worth_a_call = 32 << 10;
+
+/// The runs of one allocation that some copies touch.
+struct Touched {
+  std::size_t runs = 0;
+  std::size_t first = SIZE_MAX, end = 0;
+  /// All from `first` to `end`, once it has been downloaded.
+  std::string bytes = {};
+
+  void add(std::size_t start, std::size_t count) {
+    ++runs;
+    first = std::min(first, start);
+    end = std::max(end, start + count);
+  }
+  bool is_fragmented() const { return runs > 16 && end - first < runs * bytes_worth_a_call; }
+};
+
+}  // namespace
+
+void Transfer::add(End to, End from, std::size_t bytes) {
+  const int rank = group_[to.partition].rank;
+  if (bytes > 0 && (to.memory || from.memory))
+    moves_.push_back({std::move(from), std::move(to), rank, nullptr, bytes});
+}
+
+void Transfer::add_to_host(int rank, char* to, End from, std::size_t bytes) {
+  if (bytes > 0 && (rank == group_.messenger().rank() || from.memory))
+    moves_.push_back({std::move(from), {}, rank, to, bytes});
+}
+
+bool Transfer::copy_directly(const Move& move,
+                             std::map<device::PeerLink*, std::vector<device::PeerLink::Copy>>& pulls) {
+  device::Backend& source = move.from.memory->context().backend();
+  device::Backend& target = move.to.memory->context().backend();
+  const device::Place to = move.to.memory->at(move.to.byte);
+  const device::Place from = move.from.memory->at(move.from.byte);
+  if (&source == &target) return target.copy(to, from, move.bytes), true;
+  if (source.peer_link() == nullptr || target.peer_link() == nullptr) return false;
+  pulls[target.peer_link()].push_back({to, source.peer_link(), from, move.bytes});
+  under_way_.push_back(move);
+  return true;
+}
+
+void Transfer::start() {
+  std::map<const Allocation*, Touched> written;
+  for (const Move& move : moves_) written[move.to.memory.get()].add(move.to.byte, move.bytes);
+  std::map<device::PeerLink*, std::vector<device::PeerLink::Copy>> pulls;
+  std::erase_if(moves_, [&](const Move& move) {
+    return move.from.memory && move.to.memory && !written[move.to.memory.get()].is_fragmented() &&
+           copy_directly(move, pulls);
+  });
+
+  std::set<device::PeerLink*> involved;
+  for (auto& [puller, copies] : pulls) {
+    std::ranges::stable_sort(copies, {}, &device::PeerLink::Copy::source);
+    std::set<device::PeerLink*> ends = {puller};
+    for (const device::PeerLink::Copy& copy : copies) ends.insert(copy.source);
+    for (device::PeerLink* end : ends) {
+      waits_.emplace_back(end, puller);
+      if (involved.insert(end).second) end->mark();
+    }
+    puller->pull(copies);
+  }
+  send_staged();
+}
+
+void Transfer::send_staged() {
+  const int own_rank = group_.messenger().rank();
+  std::map<const Allocation*, Touched> read;
+  for (const Move& move : moves_) read[move.from.memory.get()].add(move.from.byte, move.bytes);
+  const auto download = [&](const Move& move, char* to) {
+    const Allocation& memory = *move.from.memory;
+    device::Backend& backend = memory.context().backend();
+    Touched& touched = read[&memory];
+    if (!touched.is_fragmented()) return backend.download(to, memory.at(move.from.byte), move.bytes);
+    if (touched.bytes.empty()) {
+      touched.bytes.resize(touched.end - touched.first);
+      backend.download(touched.bytes.data(), memory.at(touched.first), touched.bytes.size());
+    }
+    touched.bytes.copy(to, move.bytes, move.from.byte - touched.first);
+  };
+
+  Messenger::Letters letters;
+  std::map<int, std::size_t> expected;
+  for (const Move& move : moves_) {
+    if (!move.from.memory) {
+      expected[group_[move.from.partition].rank] += move.bytes;
+    } else if (move.rank == own_rank && !move.to.memory) {
+      download(move, move.host);
+    } else {
+      std::string& letter = move.rank == own_rank ? own_letter_ : letters[move.rank];
+      letter.resize(letter.size() + move.bytes);
+      download(move, &letter[letter.size() - move.bytes]);
+    }
+  }
+  group_.messenger().post(std::move(letters), expected);
+}
+
+void Transfer::finish() {
+  for (const auto& [device, puller] : waits_) device->await(*puller);
+  receive_staged();
+}
+
+void Transfer::receive_staged() {
+  const int own_rank = group_.messenger().rank();
+  Messenger::Letters letters = group_.messenger().collect();
+  letters[own_rank] = std::move(own_letter_);
+  std::map<int, std::size_t> taken;
+
+  // Runs that follow each other go up together.
+  End place = {};
+  std::string run;
+  const auto upload = [&] {
+    if (!run.empty())
+      place.memory->context().backend().upload(place.memory->at(place.byte), run.data(), run.size());
+    run.clear();
+  };
+  for (const Move& move : moves_) {
+    if (move.rank != own_rank || (move.from.memory && !move.to.memory)) continue;
+    const int sender = group_[move.from.partition].rank;
+    const std::string_view bytes = std::string_view(letters[sender]).substr(taken[sender], move.bytes);
+    taken[sender] += move.bytes;
+    if (!move.to.memory) {
+      bytes.copy(move.host, bytes.size());
+      continue;
+    }
+    if (move.to.memory != place.memory || move.to.byte != place.byte + run.size()) upload(), place = move.to;
+    run += bytes;
+  }
+  upload();
+}
+
+}  // namespace separatrix::exec
