@@ -8,7 +8,7 @@ namespace sx = separatrix;
 constexpr std::size_t side = 2048;
 constexpr std::int64_t steps = 10'000;
 
-/// `problem(device)` gives a function that solves it, and returns an array.
+/// `problem(device)` gives a function that solves it, and returns an array. If `most` is 0, it is not timed.
 template <class Problem>
 void compare(const char* name, const Problem& problem, const char* devices, double most) {
   const sx::Device one("cuda");
@@ -17,9 +17,9 @@ void compare(const char* name, const Problem& problem, const char* devices, doub
   const auto on_several = problem(several);
   const std::string what = fmt::format("{}, {}", name, devices);
   bench::require_close(what, on_several().to_vector(), on_one().to_vector(), 0);
-  const double seconds = bench::seconds(several, on_several);
-  if (most > 0) return bench::report_slowdown(what, seconds, "cuda", bench::seconds(one, on_one), most);
-  bench::print_row(what, seconds, "cuda", bench::seconds(one, on_one), "the same bits");
+  if (most == 0) return fmt::print("{}: the same bits\n", what);
+  bench::report_slowdown(what, bench::seconds(several, on_several), "cuda", bench::seconds(one, on_one),
+                         most);
 }
 
 }  // namespace

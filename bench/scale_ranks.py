@@ -8,11 +8,11 @@ import subprocess
 CORES = len(
     {line for line in subprocess.check_output(["lscpu", "-p=CORE,SOCKET"]).split() if line[:1].isdigit()}
 )
-MEMBERS = 262_144
-SITES_A_RANK = 262_144
+SIZE = 262_144
 
 
-def bench(ranks: int, workload: str, size: int, steps: int) -> dict[str, float]:
+def bench(ranks: int, workload: str, size: int, steps: int, together: bool = True) -> dict[str, float]:
+    """If the ranks do not work together, each solves the whole problem, and this gives the slowest."""
     command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "core", "-n", str(ranks)]
     command += [
         "separatrix",
@@ -23,23 +23,30 @@ def bench(ranks: int, workload: str, size: int, steps: int) -> dict[str, float]:
         "--device=cpu",
         "--json",
     ]
-    result: dict[str, float] = json.loads(
-        subprocess.check_output(command, env={**os.environ, "OMP_NUM_THREADS": "1"})
-    )
-    return result
+    settings = {"OMP_NUM_THREADS": "1", "SEPARATRIX_MPI": str(int(together))}
+    lines = subprocess.check_output(command, env=os.environ | settings).splitlines()
+    results: list[dict[str, float]] = [json.loads(line) for line in lines]
+    return max(results, key=lambda result: result["seconds"])
+
+
+def speed_of_a_rank(result: dict[str, float], ranks: int) -> float:
+    return result["size"] / result["seconds"] / ranks
 
 
 print(f"{CORES} physical cores. The ensemble keeps its size, and the lattice grows with the ranks.")
-for ranks in (2**k for k in range(CORES.bit_length())):
-    ensemble = bench(ranks, "lorenz", MEMBERS, 10_000)
-    lattice = bench(ranks, "lattice", round(math.sqrt(ranks * SITES_A_RANK)) ** 2, 500)
-    speeds = [1 / ensemble["seconds"] / ranks, lattice["size"] / lattice["seconds"] / ranks]
-    if ranks == 1:
-        alone, expected = speeds, ensemble["sum_squares"]
-    if ensemble["sum_squares"] != expected:
-        raise SystemExit(f"{ranks} ranks give other results than one")
-    print(
-        f"{ranks:3} ranks: lorenz {ensemble['seconds']:.3f} s, {speeds[0] / alone[0]:.0%} efficient; "
-        f"lattice {lattice['seconds']:.3f} s, {speeds[1] / alone[1]:.0%} efficient",
-        flush=True,
-    )
+print("In brackets: as many processes that share nothing but the machine, each with a rank's part.")
+for workload, steps in ("lorenz", 10_000), ("lattice", 400):
+    alone = bench(1, workload, SIZE, steps)
+    print(f"{workload},  1 rank:  {alone['seconds']:.3f} s")
+    for ranks in (2**k for k in range(1, CORES.bit_length())):
+        is_weak = workload == "lattice"
+        shared = bench(ranks, workload, round(math.sqrt(ranks * SIZE)) ** 2 if is_weak else SIZE, steps)
+        if not is_weak and shared["sum_squares"] != alone["sum_squares"]:
+            raise SystemExit(f"{ranks} ranks give other results than one")
+        apart = bench(ranks, workload, SIZE if is_weak else SIZE // ranks, steps, together=False)
+        print(
+            f"{workload}, {ranks:2} ranks: {shared['seconds']:.3f} s, "
+            f"{speed_of_a_rank(shared, ranks) / speed_of_a_rank(alone, 1):.0%} efficient "
+            f"({speed_of_a_rank(apart, 1) / speed_of_a_rank(alone, 1):.0%})",
+            flush=True,
+        )

@@ -49,6 +49,7 @@ TEST_P(UserKernels, RunOnOurArraysAndLeaveCopiesAlone) {
 }
 
 TEST_P(UserKernels, CheckTheirArguments) {
+  NEEDS_ONE_DEVICE();
   if (!takes_source(device())) GTEST_SKIP() << "it runs no CUDA C or OpenCL C";
   const Kernel add(device(), source_for(device()), "add");
   Array<double> y = array({1.0});
@@ -67,6 +68,7 @@ TEST_P(UserKernels, CheckTheirArguments) {
 }
 
 TEST_P(UserKernels, ThatDoNotCompileShowTheLog) {
+  NEEDS_ONE_DEVICE();
   if (!takes_source(device())) GTEST_SKIP() << "it runs no CUDA C or OpenCL C";
   std::string source = source_for(device());
   source.replace(source.find("scale * x"), 5, "misspelt");

@@ -71,6 +71,7 @@ Outcome sweep(const std::string& device, const std::string& cache, const std::st
 }
 
 TEST_P(SharedCache, ServesEightProcessesAndSurvivesDamage) {
+  NEEDS_ONE_DEVICE();
   if (is_interpreted()) GTEST_SKIP() << "the interpreter compiles nothing";
   const Scratch cache;
   const std::string expected = sweep("reference", cache.path()).out;

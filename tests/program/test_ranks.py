@@ -50,7 +50,7 @@ def test_ranks_with_different_jobs_are_refused():
 
 
 def test_a_checkpoint_resumes_on_other_ranks_and_devices(run):
-    flags = [LORENZ, "--sweep", "r=1:99:150", "--to", 2000, "--save", 5]
+    flags = [LORENZ, "--sweep", "r=1:99:150", "--to", 30_000, "--save", 5]
     unfinished = Path("c.unfinished")
 
     def kill_after_a_snapshot(command):

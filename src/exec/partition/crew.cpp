@@ -4,7 +4,7 @@
 
 namespace separatrix::exec {
 
-Crew::Crew(const Group& group) {
+Crew::Crew(const Group& group) : is_alone_(group.messenger().ranks() == 1) {
   // A GPU's thread spins while it waits, and must not have to queue for a core. Several CPUs are one.
   const auto gpus =
       static_cast<int>(std::ranges::count_if(group.local(), [&](std::size_t p) { return group[p].is_gpu; }));
@@ -54,8 +54,9 @@ void Crew::cancel() {
 std::vector<Crew::Report> Crew::wait(double seconds) {
   std::unique_lock lock(mutex_);
   const auto is_idle = [](const auto& entry) { return entry.second.load.is_idle(); };
-  for_owner_.wait_for(lock, std::chrono::duration<double>(seconds),
-                      [&] { return has_news_ || std::ranges::all_of(workers_, is_idle); });
+  for_owner_.wait_for(lock, std::chrono::duration<double>(seconds), [&] {
+    return (has_news_ && is_alone_) || failure_ || std::ranges::all_of(workers_, is_idle);
+  });
   has_news_ = false;
   if (failure_) std::rethrow_exception(failure_);
   std::vector<Report> reports;

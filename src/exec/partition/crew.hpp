@@ -37,8 +37,8 @@ class Crew {
   void give(std::size_t partition, Task task);
   void cancel();
 
-  /// Waits until a task has ended, or for so long if any is under way. It then reports on this rank's
-  /// partitions, in order, or throws what a task threw.
+  /// Waits so long, or until all are idle; with no other rank to wait for, only until a task ends. It then
+  /// reports on this rank's partitions, in order, or throws what a task threw.
   std::vector<Report> wait(double seconds);
 
   /// Calls `work` while every task is between launches.
@@ -58,6 +58,7 @@ class Crew {
   void do_task(Worker& worker, const Task& task, std::unique_lock<std::mutex>& lock);
   void stop();
 
+  bool is_alone_;
   std::mutex mutex_;
   std::condition_variable for_workers_, for_owner_;
   std::map<std::size_t, Worker> workers_;

@@ -107,7 +107,10 @@ std::vector<Dealer::Deal> Dealer::deal(std::span<const Load> loads) {
   for (std::size_t p = 0; p < loads.size(); ++p) {
     const Load& load = loads[p];
     if (load.finished == 0) {
-      if (load.is_idle() && !left_[p].empty())
+      // Ranks meet only now and then, so one that is thought quick gets a second task to go on with.
+      const bool is_trusted =
+          group_.messenger().ranks() > 1 && 2 * group_[p].weight * static_cast<double>(loads.size()) > 1;
+      for (int tasks = load.is_idle() ? 1 + is_trusted : 0; tasks > 0 && !left_[p].empty(); --tasks)
         deals.push_back(take(p, p, std::max(first_share * static_cast<double>(left_[p].size()), fewest(p))));
       continue;
     }

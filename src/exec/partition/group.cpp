@@ -16,7 +16,7 @@ Group::Group(std::vector<Partition> partitions, Messenger& messenger)
     partitions_[p].weight /= total;
     if (partitions_[p].context != nullptr) local_.push_back(p);
   }
-  std::ranges::stable_partition(local_, [&](std::size_t p) { return partitions_[p].is_gpu; });
+  std::stable_partition(local_.begin(), local_.end(), [&](std::size_t p) { return partitions_[p].is_gpu; });
 }
 
 // Round boundaries usually fall between the blocks of a reduction, which then needs no elements moved.

@@ -10,6 +10,8 @@ namespace separatrix::exec {
 
 namespace {
 
+constexpr std::size_t smallest_recycled = 16 << 10;
+
 enum Tag { LetterTag, NoticeTag };
 
 // Neighbours in step answer within microseconds, and a sleep would cost more than that. But there may be more
@@ -51,7 +53,7 @@ void Messenger::post(Letters outgoing, const std::map<int, std::size_t>& incomin
   if (failure_) std::rethrow_exception(failure_);
   ensure(pending_.empty(), "a device that spans ranks is used from two threads");
   outgoing_ = std::move(outgoing);
-  for (const auto& [rank, bytes] : incoming) incoming_[rank].resize(bytes);
+  for (const auto& [rank, bytes] : incoming) incoming_[rank] = blank_letter(bytes);
 
   for (const bool is_outgoing : {false, true}) {
     for (auto& [rank, letter] : is_outgoing ? outgoing_ : incoming_) {
@@ -78,8 +80,28 @@ Messenger::Letters Messenger::collect(bool may_sleep) {
     return false;
   };
   guard([&] { wait_until(is_over, may_sleep); });
-  outgoing_.clear();
+  recycle(outgoing_);
   return std::exchange(incoming_, {});
+}
+
+std::string Messenger::blank_letter(std::size_t bytes) {
+  std::string letter;
+  if (bytes >= smallest_recycled && !spare_letters_.empty()) {
+    letter = std::move(spare_letters_.back());
+    spare_letters_.pop_back();
+  }
+  letter.resize(bytes);
+  return letter;
+}
+
+void Messenger::recycle(Letters& letters) {
+  constexpr std::size_t largest_recycled = 16 << 20;
+  constexpr std::size_t most_spare = 8;
+  for (auto& [rank, letter] : std::exchange(letters, {})) {
+    if (ranks() > 1 && letter.size() >= smallest_recycled && letter.size() <= largest_recycled &&
+        spare_letters_.size() < most_spare)
+      spare_letters_.push_back(std::move(letter));
+  }
 }
 
 std::vector<std::string> Messenger::gather(std::string bytes, bool may_sleep) {
@@ -127,8 +149,27 @@ std::string Messenger::joined_bytes(std::string bytes, bool may_sleep) {
   return broadcast(std::move(all), may_sleep);
 }
 
+std::string Messenger::swap_with_all(std::string bytes, const std::function<std::size_t(int)>& size_of,
+                                     bool may_sleep) {
+  constexpr int most_in_one_hop = 32;
+  if (ranks() > most_in_one_hop) return joined_bytes(std::move(bytes), may_sleep);
+  Letters letters;
+  std::map<int, std::size_t> sizes;
+  for (int other = 0; other < ranks(); ++other) {
+    if (other != rank()) letters[other] = bytes, sizes[other] = size_of(other);
+  }
+  post(std::move(letters), sizes);
+  letters = collect(may_sleep);
+  letters[rank()] = std::move(bytes);
+  std::string all;
+  for (const auto& [sender, letter] : letters) all += letter;
+  return all;
+}
+
 double Messenger::most(double value) {
-  return ranks() == 1 ? value : std::ranges::max(joined(std::vector{value}));
+  if (ranks() == 1) return value;
+  return std::ranges::max(joined(
+      std::vector{value}, [](int) { return 1; }, false));
 }
 
 void Messenger::report(const std::exception_ptr& error) noexcept {

@@ -31,6 +31,10 @@ class Messenger {
   /// Waits for both. If it `may_sleep`, it leaves the core to other threads and wakes a little late.
   Letters collect(bool may_sleep = false);
 
+  /// Memory for letters is used again, since fresh pages would cost more than a halo's journey.
+  std::string blank_letter(std::size_t bytes);
+  void recycle(Letters& letters);
+
   /// Rank 0 gets every rank's bytes, and the others nothing.
   std::vector<std::string> gather(std::string bytes, bool may_sleep = false);
   /// Every rank gets rank 0's.
@@ -40,8 +44,15 @@ class Messenger {
   template <class T>
   std::vector<T> joined(const std::vector<T>& values, bool may_sleep = false) {
     if (ranks() == 1) return values;
-    const std::string all = joined_bytes(as_bytes(values), may_sleep);
-    return from_bytes<T>(all);
+    return from_bytes<T>(joined_bytes(as_bytes(values), may_sleep));
+  }
+
+  /// The same, but sooner, where each knows how many values the others have.
+  template <class T>
+  std::vector<T> joined(const std::vector<T>& values, const std::function<std::size_t(int)>& count_of,
+                        bool may_sleep) {
+    return from_bytes<T>(swap_with_all(
+        as_bytes(values), [&](int rank) { return count_of(rank) * sizeof(T); }, may_sleep));
   }
 
   /// For decisions that depend on a clock, a signal or a callback, which ranks would make differently.
@@ -92,6 +103,8 @@ class Messenger {
   Messenger() = default;
 
   std::string joined_bytes(std::string bytes, bool may_sleep);
+  std::string swap_with_all(std::string bytes, const std::function<std::size_t(int)>& size_of,
+                            bool may_sleep);
   void report(const std::exception_ptr& error) noexcept;
   void notify(Notice::Kind kind, std::string_view text);
   void listen();
@@ -103,6 +116,7 @@ class Messenger {
   detail::Transport::Place place_;
   /// After a failure these stay, since the transport may still use them.
   Letters outgoing_, incoming_;
+  std::vector<std::string> spare_letters_;
   std::list<Pending> pending_;
   std::vector<std::int64_t> sent_, taken_;
 

@@ -89,19 +89,25 @@ void Transfer::send_staged() {
     touched.bytes.copy(to, move.bytes, move.from.byte - touched.first);
   };
 
-  Messenger::Letters letters;
   std::map<int, std::size_t> expected;
+  std::map<int, std::size_t> sent;
   for (const Move& move : moves_) {
     if (!move.from.memory) {
       expected[group_[move.from.partition].rank] += move.bytes;
-    } else if (move.rank == own_rank && !move.to.memory) {
-      download(move, move.host);
-    } else {
-      std::string& letter = move.rank == own_rank ? own_letter_ : letters[move.rank];
-      letter.resize(letter.size() + move.bytes);
-      download(move, &letter[letter.size() - move.bytes]);
+    } else if (move.rank != own_rank || move.to.memory) {
+      sent[move.rank] += move.bytes;
     }
   }
+  Messenger::Letters letters;
+  for (auto& [rank, bytes] : sent) letters[rank] = group_.messenger().blank_letter(std::exchange(bytes, 0));
+  for (const Move& move : moves_) {
+    if (!move.from.memory) continue;
+    const bool is_home = move.rank == own_rank && !move.to.memory;
+    download(move, is_home
+                       ? move.host
+                       : &letters[move.rank][std::exchange(sent[move.rank], sent[move.rank] + move.bytes)]);
+  }
+  if (const auto own = letters.extract(own_rank)) own_letter_ = std::move(own.mapped());
   group_.messenger().post(std::move(letters), expected);
 }
 
@@ -116,7 +122,7 @@ void Transfer::receive_staged() {
   letters[own_rank] = std::move(own_letter_);
   std::map<int, std::size_t> taken;
 
-  // Runs that follow each other go up together.
+  // Short runs that follow each other go up together.
   End place = {};
   std::string run;
   const auto upload = [&] {
@@ -133,10 +139,16 @@ void Transfer::receive_staged() {
       bytes.copy(move.host, bytes.size());
       continue;
     }
+    if (bytes.size() >= bytes_worth_a_call) {
+      move.to.memory->context().backend().upload(move.to.memory->at(move.to.byte), bytes.data(),
+                                                 bytes.size());
+      continue;
+    }
     if (move.to.memory != place.memory || move.to.byte != place.byte + run.size()) upload(), place = move.to;
     run += bytes;
   }
   upload();
+  group_.messenger().recycle(letters);
 }
 
 }  // namespace separatrix::exec

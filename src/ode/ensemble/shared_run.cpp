@@ -108,7 +108,8 @@ bool SharedRun::oversee(const Work& work, bool deals_on_demand) {
     std::vector<News> all;
     for (const exec::Crew::Report& report : crew.wait(seconds_between_meetings))
       all.push_back({report, since_report.seconds() > seconds_between_reports, wants_to_cancel});
-    all = group_.messenger().joined(all, true);
+    all = group_.messenger().joined(
+        all, [&](int rank) { return group_.first_of(rank + 1) - group_.first_of(rank); }, true);
 
     std::vector<exec::Load> loads;
     double done = 0;
