@@ -25,8 +25,8 @@ test:
 bench:
 	@scripts/install-packages build bench peers
 	cmake --preset bench
-	cmake --build build -j $(JOBS)
+	cmake --build build -j $(JOBS) --target benchmarks
 	bench/run
 
 clean:
-	rm -rf build build-sanitize build-fuzz
+	rm -rf build build-fuzz

@@ -3,10 +3,14 @@ if(NOT Boost_FOUND)
   return()
 endif()
 
+add_custom_target(benchmarks)
+add_dependencies(benchmarks separatrix_program)
+
 function(add_comparisons baselines)
   foreach(comparison ${ARGN})
     add_executable(${comparison} ${comparison}.cpp)
     target_link_libraries(${comparison} PRIVATE ${baselines} separatrix_internals Boost::headers)
+    add_dependencies(benchmarks ${comparison})
   endforeach()
 endfunction()
 

@@ -22,6 +22,19 @@ void compare(const char* name, const Problem& problem, const char* devices, doub
                          most);
 }
 
+/// The terms of the model of scaling. On a small problem, a launch is all overhead.
+template <class Problem>
+void describe_launches(const char* name, const Problem& problem) {
+  const sx::Device two("cuda,cuda");
+  const auto solve = problem(two);
+  const double seconds = bench::seconds(two, solve);
+  const sx::Profiler profiler(sx::Device("cuda"));
+  solve();
+  std::int64_t launches = 0;
+  for (const sx::KernelProfile& kernel : profiler.kernels()) launches = std::max(launches, kernel.launches);
+  fmt::print("{}: {:.3g} s, with {} launches of tiles on each partition\n", name, seconds, launches);
+}
+
 }  // namespace
 
 int main() {
@@ -39,8 +52,13 @@ int main() {
     compare("lorenz", lorenz, "cuda,cpu", 1.05);
     compare("chain", chain, "cuda,cuda", 1.25);
     compare("lattice", lattice, "cuda,cuda", 1.25);
+    describe_launches("chain", chain);
+    describe_launches("lattice", lattice);
+    describe_launches("lattice of 128 x 128", [](const sx::Device& device) {
+      return sx::workloads::lattice(device, sx::workloads::Lattice{128}.matrix(device), steps);
+    });
     compare("lorenz", lorenz, "cuda,opencl:gpu", 0);
     compare("chain", chain, "cuda,opencl:gpu", 0);
-    compare("lattice", lattice, "cuda,opencl:gpu", 0);
+    compare("lattice", [](const sx::Device& device) { return sx::workloads::lattice(device, sx::workloads::Lattice{side}.matrix(device), 500); }, "cuda,opencl:gpu", 0);
   });
 }

@@ -1,14 +1,3 @@
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|plot|results)/[^/]*$")
-add_library(separatrix ${library_sources})
-add_library(separatrix::separatrix ALIAS separatrix)
-target_compile_features(separatrix PUBLIC cxx_std_20)
-target_include_directories(separatrix PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(separatrix PRIVATE fmt::fmt OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
-# The interpreter and the constant folder must round as the devices do.
-target_compile_options(separatrix PRIVATE -ffp-contract=off)
-set_target_properties(separatrix PROPERTIES POSITION_INDEPENDENT_CODE ON)
-
 # Most of the time to compile or lint a file goes on the same headers, so each folder is one unit, or for a build
 # from scratch each module.
 function(compile_in_units target)
@@ -24,7 +13,23 @@ function(compile_in_units target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
-compile_in_units(separatrix ${library_sources})
+
+# The further arguments are add_library's.
+function(add_library_of_ours target)
+  set(root ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/(cli|plot|results)/[^/]*$")
+  add_library(${target} ${ARGN} ${sources})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${root})
+  target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+  # The interpreter and the constant folder must round as the devices do.
+  target_compile_options(${target} PRIVATE -ffp-contract=off)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  compile_in_units(${target} ${sources})
+endfunction()
+add_library_of_ours(separatrix)
+add_library(separatrix::separatrix ALIAS separatrix)
 
 # For our own program and tests, which also see the private headers.
 add_library(separatrix_internals INTERFACE)

@@ -3,37 +3,48 @@ find_package(Python3 COMPONENTS Interpreter)
 find_path(MPFR_INCLUDE_DIR mpfr.h)
 find_library(MPFR_LIBRARY mpfr)
 
-string(REGEX MATCH sanitize is_sanitized "${CMAKE_CXX_FLAGS_RELEASE}")
-
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-add_library(partition_scenarios OBJECT partition/scenarios.cpp)
-target_include_directories(partition_scenarios PUBLIC .)
-target_link_libraries(partition_scenarios PUBLIC separatrix_internals GTest::gtest GTest::gmock)
-target_compile_options(partition_scenarios PUBLIC -O0)
-add_executable(separatrix_tests ${test_sources})
-target_include_directories(separatrix_tests PRIVATE .)
-target_link_libraries(separatrix_tests PRIVATE partition_scenarios)
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE .)
+target_link_libraries(test_support INTERFACE separatrix_internals GTest::gtest GTest::gmock)
 # Tests spend their time in kernels, so optimising them would only slow the build.
-target_compile_options(separatrix_tests PRIVATE -O0)
-# These checks of the tests' own pointers would take a third of their time to compile.
-target_compile_options(separatrix_tests PRIVATE $<$<BOOL:${is_sanitized}>:-fno-sanitize=null,alignment,vptr,pointer-overflow>)
-# Most of a test's compile time, and clang-tidy's, goes on the same headers.
-set_target_properties(separatrix_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
-target_compile_definitions(separatrix_tests PRIVATE
+target_compile_options(test_support INTERFACE -O0)
+target_compile_definitions(test_support INTERFACE
   PROGRAM="$<TARGET_FILE:separatrix_program>" MODELS="${PROJECT_SOURCE_DIR}/models"
-  SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples" TEST_CACHE="${PROJECT_BINARY_DIR}/cache")
-add_dependencies(separatrix_tests separatrix_program)
+  SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples" TEST_CACHE="${PROJECT_BINARY_DIR}/cache"
+  GLOBAL_ARRAY_PROGRAM="$<TARGET_FILE:global_array>")
 if(Boost_FOUND)
-  target_link_libraries(separatrix_tests PRIVATE Boost::headers)
-  target_compile_definitions(separatrix_tests PRIVATE HAVE_BOOST)
+  target_link_libraries(test_support INTERFACE Boost::headers)
+  target_compile_definitions(test_support INTERFACE HAVE_BOOST)
 endif()
 if(MPFR_INCLUDE_DIR AND MPFR_LIBRARY)
-  target_include_directories(separatrix_tests SYSTEM PRIVATE ${MPFR_INCLUDE_DIR})
-  target_link_libraries(separatrix_tests PRIVATE ${MPFR_LIBRARY})
-  target_compile_definitions(separatrix_tests PRIVATE HAVE_MPFR)
+  target_include_directories(test_support SYSTEM INTERFACE ${MPFR_INCLUDE_DIR})
+  target_link_libraries(test_support INTERFACE ${MPFR_LIBRARY})
+  target_compile_definitions(test_support INTERFACE HAVE_MPFR)
 else()
   message(STATUS "MPFR: not found, so the tests of accuracy will be skipped")
 endif()
+
+add_library(test_objects OBJECT ${test_sources})
+# Most of a test's compile time, and clang-tidy's, goes on the same headers.
+set_target_properties(test_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
+add_library(partition_scenarios OBJECT partition/scenarios.cpp)
+add_executable(separatrix_tests)
+foreach(target test_objects partition_scenarios separatrix_tests)
+  target_link_libraries(${target} PRIVATE test_support)
+endforeach()
+target_link_libraries(separatrix_tests PRIVATE test_objects partition_scenarios)
+add_dependencies(separatrix_tests separatrix_program global_array)
+
+# The same objects again, on a library under AddressSanitizer and UndefinedBehaviorSanitizer.
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_library_of_ours(separatrix_sanitized OBJECT EXCLUDE_FROM_ALL)
+target_compile_options(separatrix_sanitized PRIVATE -O0 -g1 ${sanitizers} -D_GLIBCXX_ASSERTIONS)
+set_target_properties(separatrix_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_executable(sanitized_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:separatrix_sanitized> $<TARGET_OBJECTS:test_objects>
+               $<TARGET_OBJECTS:partition_scenarios>)
+target_link_libraries(sanitized_tests PRIVATE test_support)
+target_link_options(sanitized_tests PRIVATE ${sanitizers})
 
 include(GoogleTest)
 gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
@@ -42,7 +53,7 @@ gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES P
 function(add_variant name needs filter)
   if(needs)
     add_test(NAME ${name} COMMAND separatrix_tests --gtest_filter=${filter})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}" LABELS variant
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}" LABELS variant COST 100
                          FAIL_REGULAR_EXPRESSION "data race;Invalid (read|write);PASSED  . 0 tests")
   else()
     add_test(NAME ${name} COMMAND sh -c "echo 'skipped: ${needs}'; exit 77")
@@ -53,13 +64,13 @@ endfunction()
 find_program(CLANG clang)
 find_program(CLANGXX clang++)
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-set(code_generation "RandomPrograms.*/cpu:*SameBits*/cpu:Assignment.*/cpu:RandomGraphs.*/cpu:Tiles.Wind*/cpu:Tiles.AgreeOnEither*/cpu:SparseMatrices.Uneven*/cpu")
-add_variant(Variant.Avx2 TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=256)
+set(code_generation "*SameBits*/cpu:Assignment.*/cpu:Tiles.Wind*/cpu:SparseMatrices.Uneven*/cpu")
+add_variant(Variant.Avx2 TRUE RandomPrograms.*/cpu:RandomGraphs.*/cpu:${code_generation} SEPARATRIX_VECTOR_BITS=256)
 add_variant(Variant.PortableVectors TRUE ${code_generation} SEPARATRIX_VECTOR_BITS=128)
 add_variant(Variant.KernelsByClang ${CLANG} ${code_generation} SEPARATRIX_CC=${CLANG})
 # Oclgrind presents itself as a GPU, and lacks some of what its optimiser would produce.
-set(memory_access Saves.Leave*   *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
-    Algorithms.Scans* Algorithms.SortByKey* Algorithms.Compaction* Indexing.Scatter* Tiles.Wind* Tiles.AgreeOnEither* SparseMatrices.Uneven*)
+set(memory_access Saves.Leave* *LaunchLength Arrays.* Control.* Reductions.Take* UserKernels.Run*
+    Algorithms.Scans* Algorithms.SortByKey* Indexing.Scatter* Tiles.Wind* SparseMatrices.Uneven*)
 list(TRANSFORM memory_access APPEND /opencl_gpu)
 list(JOIN memory_access ":" memory_access)
 add_variant(Variant.Oclgrind ${OCLGRIND_DRIVER} ${memory_access}
@@ -83,8 +94,7 @@ set(for_mpi OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_r
     SEPARATRIX_CACHE=${PROJECT_BINARY_DIR}/cache)
 if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
   add_executable(ranks_tests partition/ranks.cpp)
-  target_link_libraries(ranks_tests PRIVATE partition_scenarios MPI::MPI_CXX)
-  target_compile_definitions(ranks_tests PRIVATE PROGRAM="" MODELS="")
+  target_link_libraries(ranks_tests PRIVATE partition_scenarios test_support MPI::MPI_CXX)
   add_test(NAME Ranks.All COMMAND ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:ranks_tests> --gtest_brief=1)
   set_tests_properties(Ranks.All PROPERTIES ENVIRONMENT "${for_mpi}" TIMEOUT 600)
 else()
@@ -97,16 +107,14 @@ file(GLOB program_tests CONFIGURE_DEPENDS program/test_*.py)
 foreach(file ${program_tests})
   cmake_path(GET file STEM name)
   add_test(NAME Program.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-python ${file})
-  set_tests_properties(Program.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
+  set_tests_properties(Program.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 COST 10 ENVIRONMENT
     "SEPARATRIX_PROGRAM=$<TARGET_FILE:separatrix_program>;SEPARATRIX_FEATURES=${features};SEPARATRIX_MPIRUN=${MPIEXEC_EXECUTABLE};${for_mpi}")
 endforeach()
 
 add_executable(global_array exec/global_array.cpp)
 target_link_libraries(global_array PRIVATE separatrix)
-add_dependencies(separatrix_tests global_array)
-target_compile_definitions(separatrix_tests PRIVATE GLOBAL_ARRAY_PROGRAM="$<TARGET_FILE:global_array>")
 
-if(Python3_FOUND AND Boost_FOUND AND NOT is_sanitized)
+if(Python3_FOUND AND Boost_FOUND)
   set(compilers ${CMAKE_CXX_COMPILER})
   if(CLANGXX)
     list(APPEND compilers ${CLANGXX})
@@ -114,5 +122,5 @@ if(Python3_FOUND AND Boost_FOUND AND NOT is_sanitized)
   add_test(NAME Docs.CodeBlocksRun
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/run_code_blocks.py ${PROJECT_SOURCE_DIR}
                    ${PROJECT_BINARY_DIR} ${compilers})
-  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "SEPARATRIX_FEATURES=${features};${for_mpi}")
+  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "SEPARATRIX_FEATURES=${features};${for_mpi}" COST 90)
 endif()

@@ -38,7 +38,8 @@ using Change = std::function<void(Changes<T>& x, const Expr<detail::RealPart<T>>
 /// A moment that the solver finds within its steps. One that only records is a Poincare section.
 template <class T = double>
 struct Event {
-  Quantity<T> when;
+  /// Without this, it comes at the end of every step, and can only record.
+  Quantity<T> when = {};
   Direction direction = Direction::Either;
   Change<T> change = {};
   /// Ends the member, after any change, with Status::Stopped.

@@ -1,4 +1,4 @@
-"""Builds and runs every `cpp` block of the manual, and runs every `sh` block.
+"""Builds and runs every `cpp` block of the manual, and runs every `python` and `sh` block.
 
 Usage: run_code_blocks.py SOURCE_DIR BUILD_DIR COMPILER...
 """
@@ -13,40 +13,46 @@ from pathlib import Path
 source, build, *compilers = sys.argv[1:]
 pages = [Path(source, "README.md"), *sorted(Path(source, "docs").glob("*.md"))]
 features = os.environ["SEPARATRIX_FEATURES"]
-OPTIONAL = {".png": "CAIRO", ".h5": "HDF5"}
+OPTIONAL = {".png": "CAIRO", ".h5": "HDF5", "mpirun": "MPI", "mpi.hpp": "MPI", "import separatrix": "PYTHON"}
 ran = 0
 
 with tempfile.TemporaryDirectory() as scratch:
     Path(scratch, "build").symlink_to(build)
     for folder in ("models", "include", "examples"):
         Path(scratch, folder).symlink_to(Path(source, folder))
-    path = f"{build}/bin:{os.environ['PATH']}"
+    path = f"{build}/bin:{build}/python/bin:{os.environ['PATH']}"
     environment = {**os.environ, "SEPARATRIX_CACHE": f"{build}/cache", "PATH": path}
 
     def run(*command):
         subprocess.run(command, cwd=scratch, env=environment, check=True, stdout=subprocess.DEVNULL)
 
     flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", "-Iinclude"]
+    libraries = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lseparatrix"]
     # Most of the time to compile a block would go on this.
     Path(scratch, "all.hpp").write_text("#include <separatrix/separatrix.hpp>\n")
     run(compilers[0], *flags, "-x", "c++-header", "all.hpp", "-o", "all.hpp.gch")
 
     for page in pages:
-        for language, code in re.findall(r"^```(cpp|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
+        for language, code in re.findall(r"^```(cpp|python|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
             print(f"{page.name}: {code.splitlines()[0]}", flush=True)
-            if any(f"HAVE_{name}" not in features for end, name in OPTIONAL.items() if end in code):
-                print("skipped: the program was built without a library that it needs")
+            if any(f"HAVE_{name}" not in features for sign, name in OPTIONAL.items() if sign in code):
+                print("skipped: the build lacks a library that it needs")
                 continue
             ran += 1
-            if language == "sh":
+            if language == "python":
+                run("python3", "-c", code)
+            elif language == "sh":
                 # This test is itself run by make.
                 run("bash", "-ec", "make() { :; }\n" + code)
-                continue
-            Path(scratch, "sweep.cpp").write_text(code)
-            for compiler in compilers if page.name == "README.md" else compilers[:1]:
-                header = [] if page.name == "README.md" else ["-include", "all.hpp"]
-                libraries = ["build/lib/libseparatrix.a", "-lfmt", "-l:libgomp.so.1", "-ldl"]
-                run(compiler, *flags, *header, "sweep.cpp", *libraries, "-o", "block")
-                run("./block")
+            elif "mpi.hpp" in code:
+                Path(scratch, "ranks.cpp").write_text(code)
+                run("mpicxx", "-DOMPI_SKIP_MPICXX", *flags, "ranks.cpp", *libraries, "-o", "block")
+                run("mpirun", "-n", "2", "./block")
+            else:
+                Path(scratch, "sweep.cpp").write_text(code)
+                for compiler in compilers if page.name == "README.md" else compilers[:1]:
+                    header = [] if page.name == "README.md" else ["-include", "all.hpp"]
+                    run(compiler, *flags, *header, "sweep.cpp", *libraries, "-o", "block")
+                    run("./block")
 
 assert ran > 0, "no code blocks were found"

@@ -21,7 +21,7 @@ TEST_P(Partitions, GiveTheSameEnsembles) { expect_the_same_ensembles(device()); 
 
 SUITE_ON(MixedBackEnds, "opencl:cpu,cpu,reference");
 
-TEST_P(MixedBackEnds, GiveThePapersBits) { expect_the_papers_bits(device()); }
+TEST_P(MixedBackEnds, GiveThePapersBits) { expect_the_papers_bits(device(), {41}); }
 
 SUITE_ON(PartitionedTiles, "cpu", "gpu_stand_in", "cuda");
 

@@ -38,8 +38,8 @@ SparseMatrix<double> irregular_matrix(const Device& device, std::size_t rows, st
 
 }  // namespace
 
-void expect_the_papers_bits(const Device& device) {
-  for (const std::size_t side : {2, 4, 41}) {
+void expect_the_papers_bits(const Device& device, const std::vector<std::size_t>& sides) {
+  for (const std::size_t side : sides) {
     SCOPED_TRACE(side);
     const std::size_t size = side * side;
     expect_as_on_one(device, "lorenz",

@@ -9,7 +9,7 @@ namespace separatrix::test {
 
 /// The paper's three systems, an adaptive coupled solve and a sum, with fewer elements than partitions and
 /// with many more.
-void expect_the_papers_bits(const Device& device);
+void expect_the_papers_bits(const Device& device, const std::vector<std::size_t>& sides = {2, 4, 41});
 /// Every edge rule in one to three dimensions, applied once and many times.
 void expect_the_same_stencils(const Device& device);
 /// Reductions, views and sparse products.

@@ -17,6 +17,8 @@ int main(int argc, char** argv) {
   setenv("POCL_CACHE_DIR", pocl_cache.path().c_str(), 1);
   // PoCL would compile each kernel once more, for its size of work-group.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 1);
+  // Nor need it vectorise kernels that run for less time than they take to compile.
+  setenv("POCL_WORK_GROUP_METHOD", "loops", 0);
   unsetenv("SEPARATRIX_DEVICE");
   return RUN_ALL_TESTS();
 }

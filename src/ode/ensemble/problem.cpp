@@ -237,6 +237,7 @@ std::string Problem::key() const {
 }
 
 Problem make_problem(const Recording& recording, bool can_pause) {
+  check_options(recording);
   return Layout(recording, can_pause).problem();
 }
 

@@ -81,7 +81,7 @@ class Recorder {
 
   RecordedWatch record(const Event<T>& event) const {
     return {
-        {.observation = {}, .direction = event.direction, .log_length = event.record, .stops = event.stops},
+        {.observation = {}, .direction = event.when ? std::optional(event.direction) : std::nullopt, .log_length = event.record, .stops = event.stops},
         record(event.when),
         record(event.change)};
   }
@@ -117,8 +117,7 @@ class Recorder {
 }  // namespace
 
 template <class T>
-Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initial,
-                     const EnsembleOptions<T>& options, bool can_pause) {
+Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& initial, const EnsembleOptions<T>& options) {
   using Real = detail::RealPart<T>;
   constexpr std::size_t parts = std::is_same_v<T, Real> ? 1 : 2;
   if (initial.empty() || initial.size() * parts > most_states)
@@ -150,13 +149,18 @@ Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initia
     recording.watches.push_back(recorder.record(observable));
   for (const Parameter<Real>& parameter : options.sensitivities)
     recording.sensitivities.push_back(parameter.term());
-  check_options(recording);
-  return make_problem(recording, can_pause);
+  return recording;
+}
+
+template <class T>
+Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initial, const EnsembleOptions<T>& options, bool can_pause) {
+  return make_problem(record_problem(system, initial, options), can_pause);
 }
 
 #define SEPARATRIX_INSTANTIATE(T)                                                                         \
   template Problem make_problem(const System<T>&, const std::vector<Expr<T>>&, const EnsembleOptions<T>&, \
-                                bool);
+  bool); \
+ template Recording record_problem(const System<T>&, const std::vector<Expr<T>>&, const EnsembleOptions<T>&);
 SEPARATRIX_INSTANTIATE(float)
 SEPARATRIX_INSTANTIATE(double)
 SEPARATRIX_INSTANTIATE(std::complex<float>)
