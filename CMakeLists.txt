@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(separatrix VERSION 0.1.0 LANGUAGES C CXX)
+project(separatrix VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Solves large ODE problems and evaluates array expressions on CUDA, OpenCL and CPUs")
+include(GNUInstallDirs)
 
 option(SEPARATRIX_TESTS "Build the tests and examples" OFF)
+option(SEPARATRIX_PYTHON "Build the Python package" OFF)
 option(SEPARATRIX_BENCHMARKS "Offer the comparisons in bench/, as the target `benchmarks`" OFF)
 option(SEPARATRIX_UNIT_BY_MODULE "Compile in fewer, larger units: quicker from scratch, slower after a change" OFF)
 option(SEPARATRIX_WERROR "Treat warnings as errors" OFF)
@@ -14,6 +17,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>"
@@ -32,6 +36,12 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(src)
+if(SEPARATRIX_PYTHON)
+  add_subdirectory(python ${PROJECT_BINARY_DIR}/bindings)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(packaging)
+endif()
 
 if(SEPARATRIX_TESTS OR SEPARATRIX_BENCHMARKS)
   find_package(Boost 1.74 CONFIG QUIET)

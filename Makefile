@@ -2,12 +2,12 @@
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
 
-.PHONY: all demo test bench clean
+.PHONY: all demo test test-packages bench clean
 
 all:
 	@scripts/install-packages build
 	cmake --preset release
-	cmake --build build -j $(JOBS) --target separatrix_program
+	cmake --build build -j $(JOBS) --target separatrix_program separatrix_shared
 
 demo: all
 	build/bin/separatrix devices
@@ -15,18 +15,24 @@ demo: all
 	  --out build/lorenz.h5 --plot build/lorenz.png
 	@echo "Where Lorenz's system is chaotic: see build/lorenz.png. The numbers are in build/lorenz.h5."
 
+# The tests build a wheel, whose objects ccache then has.
+test: export CCACHE_BASEDIR = $(CURDIR)
 test:
 	@scripts/install-packages build test
 	@scripts/python-environment
-	cmake --preset $(TEST_PRESET)
+	cmake --preset $(TEST_PRESET) -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
 	cmake --build build -j $(JOBS)
 	OMP_WAIT_POLICY=passive ctest --test-dir build -j $(JOBS) --output-on-failure
 
+test-packages: test
+	tests/run-python tests/packaging/from_git.py
+
 bench:
 	@scripts/install-packages build bench peers
+	@scripts/python-environment
 	cmake --preset bench
 	cmake --build build -j $(JOBS) --target benchmarks
 	bench/run
 
 clean:
-	rm -rf build build-fuzz
+	rm -rf build build-fuzz build-wheel

@@ -5,6 +5,9 @@ endif()
 
 add_custom_target(benchmarks)
 add_dependencies(benchmarks separatrix_program)
+if(TARGET _core)
+  add_dependencies(benchmarks _core)
+endif()
 
 function(add_comparisons baselines)
   foreach(comparison ${ARGN})

@@ -6,7 +6,7 @@ foreach(source ${examples})
     continue()
   endif()
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE separatrix::separatrix $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+  target_link_libraries(${name} PRIVATE separatrix::shared $<TARGET_NAME_IF_EXISTS:Boost::headers>)
   # They spend their time in kernels, so optimising them would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   # Each example checks its own result.

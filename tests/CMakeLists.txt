@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(Python3 COMPONENTS Interpreter)
 find_path(MPFR_INCLUDE_DIR mpfr.h)
 find_library(MPFR_LIBRARY mpfr)
 
@@ -38,7 +37,7 @@ add_dependencies(separatrix_tests separatrix_program global_array)
 
 # The same objects again, on a library under AddressSanitizer and UndefinedBehaviorSanitizer.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-add_library_of_ours(separatrix_sanitized OBJECT EXCLUDE_FROM_ALL)
+add_library_objects(separatrix_sanitized)
 target_compile_options(separatrix_sanitized PRIVATE -O0 -g1 ${sanitizers} -D_GLIBCXX_ASSERTIONS)
 set_target_properties(separatrix_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(sanitized_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:separatrix_sanitized> $<TARGET_OBJECTS:test_objects>
@@ -82,7 +81,7 @@ add_test(NAME Expr.BranchingOnATracedValueDoesNotCompile
 set_tests_properties(Expr.BranchingOnATracedValueDoesNotCompile PROPERTIES
                      PASS_REGULAR_EXPRESSION "use separatrix::select")
 add_library(branch_on_traced_value OBJECT array/branch_on_traced_value.cpp)
-target_link_libraries(branch_on_traced_value PRIVATE separatrix)
+target_link_libraries(branch_on_traced_value PRIVATE separatrix::separatrix)
 
 # Only scripts/fuzz links it.
 add_library(fuzz_readers OBJECT fuzz/readers.cpp)
@@ -103,24 +102,25 @@ endif()
 
 get_target_property(features separatrix_program FEATURES)
 list(JOIN features " " features)
-file(GLOB program_tests CONFIGURE_DEPENDS program/test_*.py)
-foreach(file ${program_tests})
-  cmake_path(GET file STEM name)
-  add_test(NAME Program.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-python ${file})
-  set_tests_properties(Program.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 COST 10 ENVIRONMENT
-    "SEPARATRIX_PROGRAM=$<TARGET_FILE:separatrix_program>;SEPARATRIX_FEATURES=${features};SEPARATRIX_MPIRUN=${MPIEXEC_EXECUTABLE};${for_mpi}")
+set(for_python SEPARATRIX_FEATURES=${features} PYTHONPATH=${PROJECT_BINARY_DIR}/package ${for_mpi})
+file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(file ${python_tests})
+  string(REGEX REPLACE "/test_(.*).py" ".\\1" name ${file})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-python ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 COST 10 ENVIRONMENT
+    "SEPARATRIX_PROGRAM=$<TARGET_FILE:separatrix_program>;SEPARATRIX_MPIRUN=${MPIEXEC_EXECUTABLE};${for_python}")
 endforeach()
 
 add_executable(global_array exec/global_array.cpp)
-target_link_libraries(global_array PRIVATE separatrix)
+target_link_libraries(global_array PRIVATE separatrix::separatrix)
 
-if(Python3_FOUND AND Boost_FOUND)
+if(Boost_FOUND)
   set(compilers ${CMAKE_CXX_COMPILER})
   if(CLANGXX)
     list(APPEND compilers ${CLANGXX})
   endif()
   add_test(NAME Docs.CodeBlocksRun
-           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/run_code_blocks.py ${PROJECT_SOURCE_DIR}
+           COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/docs/run_code_blocks.py ${PROJECT_SOURCE_DIR}
                    ${PROJECT_BINARY_DIR} ${compilers})
-  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "SEPARATRIX_FEATURES=${features};${for_mpi}" COST 90)
+  set_tests_properties(Docs.CodeBlocksRun PROPERTIES ENVIRONMENT "${for_python}" COST 90)
 endif()

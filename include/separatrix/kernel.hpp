@@ -58,9 +58,10 @@ class Kernel {
     run(options, all);
   }
 
- private:
+  // For the library's own use.
   void run(const LaunchOptions& options, std::span<const detail::KernelArgument> arguments) const;
 
+ private:
   std::shared_ptr<const detail::UserKernel> kernel_;
 };
 

@@ -1,10 +1,21 @@
 #include "base/shared_library.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "base/error.hpp"
 
 namespace separatrix {
+
+std::filesystem::path folder_of_this_code() {
+  static const char here = 0;
+  Dl_info symbol = {};
+  link_map* object = nullptr;
+  dladdr1(&here, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const bool is_program = object == nullptr || *object->l_name == '\0';
+  std::error_code absent;
+  return std::filesystem::canonical(is_program ? "/proc/self/exe" : object->l_name, absent).parent_path();
+}
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates) {
   std::string reason;

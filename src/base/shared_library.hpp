@@ -1,10 +1,14 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace separatrix {
+
+/// Of the program or the library that this was linked into.
+std::filesystem::path folder_of_this_code();
 
 class SharedLibrary {
  public:

@@ -102,6 +102,12 @@ class Backend {
   /// Null if copies between devices must go through the host.
   virtual PeerLink* peer_link() { return nullptr; }
 
+  // For memory that is shared with other libraries, whose streams are numbered as CUDA's are.
+  virtual std::uintptr_t stream() const { return 0; }
+  /// What is queued there from now on follows what is queued here.
+  virtual void precede(std::uintptr_t /*stream*/) { finish(); }
+  virtual void finish_every_stream() { finish(); }
+
   virtual plan::Target target() const { return {}; }
   virtual std::string source(const ir::Graph& kernel) const = 0;
   /// Everything besides the source that a binary depends on: compiler, options and device. Empty if the back

@@ -126,6 +126,7 @@ void Allocation::swap(Allocation& other) noexcept {
   std::swap(is_foreign_, other.is_foreign_);
   std::swap(promise_, other.promise_);
   std::swap(pieces_, other.pieces_);
+  std::swap(owner_, other.owner_);
 }
 
 }  // namespace separatrix::exec

@@ -120,6 +120,8 @@ class Allocation {
   const std::shared_ptr<const void>& promise() const { return promise_; }
 
   Pieces* pieces() const { return pieces_.get(); }
+  /// Holds whatever owns foreign memory, for as long as this has that.
+  void keep_alive(std::shared_ptr<void> owner) { owner_ = std::move(owner); }
   /// Forgets foreign memory. Any later use is an error.
   void abandon() noexcept { block_ = {}; }
   /// Exchanges everything with another allocation on the same device, under all who hold either.
@@ -131,6 +133,7 @@ class Allocation {
   bool is_foreign_ = false;
   std::shared_ptr<const void> promise_;
   std::shared_ptr<Pieces> pieces_;
+  std::shared_ptr<void> owner_;
 };
 
 }  // namespace separatrix::exec

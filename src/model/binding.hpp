@@ -63,6 +63,16 @@ struct OutsideFormula {
 class Scanner;
 OutsideFormula read_formula(const Model& model, Source source, const std::function<Formula(Scanner&)>& read);
 
+/// In place of the file's method, with the steps that the program would give it.
+template <class T>
+void use_method(EnsembleOptions<T>& options, const Model& model, const Method& method) {
+  if (model.is_map && method.name() != discrete.name())
+    refuse("{} is a map, so it can only be iterated", model.file());
+  options.method = method;
+  options.dt = method.is_adaptive() ? Expr<T>() : Expr<T>(model.options.dt);
+  options.max_dt = method.is_adaptive() && model.options.max_dt ? Expr<T>(*model.options.max_dt) : Expr<T>();
+}
+
 /// What an adaptive method's steps must stay within, to see all that XPP would.
 std::optional<double> longest_step(const Model& model);
 

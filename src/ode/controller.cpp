@@ -66,7 +66,9 @@ Value Controller::first_step(const Vector& x, const Vector& slope, Value span) c
   const Value rate = fold(like(span, 0), {slope, allowed}, larger);
   // size / rate is the time in which the state changes by its own size, and 1 / size is the accuracy wanted.
   const Value step = size / rate * bitcast(inverse_root_bits(size, error_order_, 1), span.type());
-  return select(step > span * 1e-8, at_most(step, span * 1e-2), span * 1e-8);
+  // An interval may be vast only because an event will end it, and a vast step would blur that.
+  const Value least = at_most(span * 1e-8, 1);
+  return select(step > least, at_most(step, span * 1e-2), least);
 }
 
 Value smallest_step(Value t) {

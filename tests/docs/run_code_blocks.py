@@ -13,7 +13,7 @@ from pathlib import Path
 source, build, *compilers = sys.argv[1:]
 pages = [Path(source, "README.md"), *sorted(Path(source, "docs").glob("*.md"))]
 features = os.environ["SEPARATRIX_FEATURES"]
-OPTIONAL = {".png": "CAIRO", ".h5": "HDF5", "mpirun": "MPI", "mpi.hpp": "MPI", "import separatrix": "PYTHON"}
+OPTIONAL = {".png": "CAIRO", ".h5": "HDF5", "mpirun": "MPI", "mpi.hpp": "MPI", "numpy": "PYTHON"}
 ran = 0
 
 with tempfile.TemporaryDirectory() as scratch:

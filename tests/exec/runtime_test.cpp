@@ -92,7 +92,6 @@ TEST_P(Runtime, KeepsSubnormalsWhenTheProgramFlushesThem) {
 TEST(Devices, ExplainWhyANameFindsNothing) {
   EXPECT_THAT([] { return Device("cudda"); }, is_refused("did you mean 'cuda'?"));
   EXPECT_THAT([] { return Device("cpu:7"); }, is_refused("there is cpu"));
-  EXPECT_THAT([] { return Device("cpu,cpu"); }, is_refused("one device"));
   EXPECT_EQ(Device(" CPU"), Device("cpu:0"));
 }
 

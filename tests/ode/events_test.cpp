@@ -13,6 +13,13 @@ using testing::Pointwise;
 
 SUITE_ON_EVERY_DEVICE(Events);
 
+TEST_P(Events, WithNoQuantityRecordEveryStep) {
+  const auto result =
+      solve(constant_rate, {1}, {.to = 2.5, .method = euler, .dt = 1, .events = {{.record = 4}}});
+  EXPECT_THAT(result.events[0].t.to_vector(), ElementsAre(1, 2, 2.5, IsNan()));
+  EXPECT_THAT(result.events[0].x[0].to_vector(), ElementsAre(2, 3, 3.5, IsNan()));
+}
+
 TEST_P(Events, AreFoundEvenWithinOneStep) {
   const auto cubic = equation([](const auto&, const auto& t) { return 3 * t * t - 12 * t + 11; });
   for (const Method& method : {dopri5, rk4}) {

@@ -13,6 +13,7 @@ using Address = std::uint64_t;
 using Object = void*;  ///< A context, stream, module or function.
 
 inline constexpr Result out_of_memory = 2;
+inline constexpr unsigned event_without_timing = 2;
 
 enum class DeviceAttribute {
   ClockKilohertz = 13,
@@ -65,6 +66,8 @@ struct Api {
   Result (*copy_from_peer)(Address, Object, Address, Object, std::size_t,
                            Object) = library["cuMemcpyPeerAsync"];
   Result (*create_event)(Object*, unsigned) = library["cuEventCreate"];
+  Result (*destroy_event)(Object) = library["cuEventDestroy_v2"];
+  Result (*synchronize_context)() = library["cuCtxSynchronize"];
   Result (*record_event)(Object, Object) = library["cuEventRecord"];
   Result (*await_event)(Object, Object, unsigned) = library["cuStreamWaitEvent"];
   Result (*fill)(Address, unsigned char, std::size_t, Object) = library["cuMemsetD8Async"];

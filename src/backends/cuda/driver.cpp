@@ -100,6 +100,22 @@ class CudaBackend : public device::Backend {
     check(api().synchronize(queue_.stream), "running kernels");
   }
 
+  std::uintptr_t stream() const override { return std::bit_cast<std::uintptr_t>(queue_.stream); }
+
+  void precede(std::uintptr_t stream) override {
+    const CurrentContext current(queue_.context);
+    Object event = nullptr;
+    check(api().create_event(&event, event_without_timing), "ordering streams");
+    const std::unique_ptr<void, Result (*)(Object)> owner(event, api().destroy_event);
+    check(api().record_event(event, queue_.stream), "ordering streams");
+    check(api().await_event(std::bit_cast<Object>(stream), event, 0), "ordering streams");
+  }
+
+  void finish_every_stream() override {
+    const CurrentContext current(queue_.context);
+    check(api().synchronize_context(), "running kernels");
+  }
+
   device::PeerLink* peer_link() override {
     std::call_once(has_link_, [&] { link_ = make_peer_link(queue_); });
     return link_.get();

@@ -21,12 +21,32 @@ std::vector<int> supported_architectures(const SharedLibrary& library) {
   return architectures;
 }
 
+// NVIDIA's packages for Python lie beside ours: beside the module's folder, or in the environment whose `bin`
+// has the program.
+std::vector<std::string> places_in_python(const std::string& file, int major) {
+  const std::filesystem::path above = folder_of_this_code().parent_path();
+  std::vector<std::filesystem::path> sites = {above};
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(above / "lib", absent)) {
+    if (!entry.path().filename().string().starts_with("python3")) continue;
+    sites.insert(sites.end(), {entry.path() / "site-packages", entry.path() / "dist-packages"});
+  }
+  std::vector<std::string> places;
+  for (const std::filesystem::path& site : sites) {
+    const std::filesystem::path place =
+        site / "nvidia" / (major == 12 ? "cuda_nvrtc" : fmt::format("cu{}", major)) / "lib" / file;
+    if (std::filesystem::exists(place, absent)) places.push_back(place);
+  }
+  return places;
+}
+
 // A driver cannot load code from a newer major version, and each version drops the oldest cards.
 SharedLibrary find_library(int architecture, int driver_major) {
   std::string reason = fmt::format("the driver is for CUDA {}, and we need 12 or later", driver_major);
   for (int major = std::min(driver_major, 13); major >= 12; --major) {
     const std::string file = fmt::format("libnvrtc.so.{}", major);
-    std::vector<std::string> candidates = {file};
+    std::vector<std::string> candidates = places_in_python(file, major);
+    candidates.push_back(file);
     for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
       if (const auto home = environment_variable(variable)) candidates.push_back(*home + "/lib64/" + file);
     }
@@ -40,7 +60,10 @@ SharedLibrary find_library(int architecture, int driver_major) {
       if (major == std::min(driver_major, 13)) reason = problem.what();
     }
   }
-  fail("no usable NVRTC: {}; install NVIDIA's cuda-nvrtc package, or set CUDA_HOME", reason);
+  fail(
+      "no usable NVRTC: {}; install NVIDIA's cuda-nvrtc package or Python's separatrix[cuda], or set "
+      "CUDA_HOME",
+      reason);
 }
 
 std::string fetch(const SharedLibrary& library, NvrtcProgram program, const std::string& getter) {

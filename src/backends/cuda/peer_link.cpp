@@ -12,10 +12,9 @@ class StreamLink : public device::PeerLink {
  public:
   explicit StreamLink(Queue queue) : queue_(queue) {
     constexpr unsigned non_blocking = 1;
-    constexpr unsigned without_timing = 2;
     const CurrentContext current(queue_.context);
     check(api().create_stream(&copies_, non_blocking), doing);
-    for (Object* event : {&marked_, &pulled_}) check(api().create_event(event, without_timing), doing);
+    for (Object* event : {&marked_, &pulled_}) check(api().create_event(event, event_without_timing), doing);
   }
 
   void mark() override {

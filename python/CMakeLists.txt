@@ -1,0 +1,41 @@
+# The tests' environment has nanobind. A wheel's build names its own Python.
+if(NOT DEFINED Python_EXECUTABLE AND EXISTS ${PROJECT_BINARY_DIR}/python/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_BINARY_DIR}/python/bin/python)
+endif()
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+if(NOT nanobind_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "The Python package needs Python's headers (python3-dev) and nanobind")
+  endif()
+  message(STATUS "Python's headers and nanobind, for the package: not found")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(_core PRIVATE separatrix_internals)
+target_compile_definitions(_core PRIVATE SEPARATRIX_VERSION="${PROJECT_VERSION}")
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+# nanobind's own sources are not ours to lint.
+target_compile_options(nanobind-static PRIVATE -w)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# With this folder on PYTHONPATH, the package runs from the checkout.
+set(package ${PROJECT_BINARY_DIR}/package/separatrix)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/separatrix separatrix/*.py*)
+foreach(name ${modules})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/separatrix/${name} ${package}/${name} SYMBOLIC)
+endforeach()
+set_property(TARGET separatrix_program APPEND PROPERTY FEATURES HAVE_PYTHON)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION separatrix COMPONENT wheel)
+  install(TARGETS separatrix_program RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endif()

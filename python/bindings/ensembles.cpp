@@ -1,0 +1,224 @@
+#include "bindings.hpp"
+#include "model/binding.hpp"
+#include "model/formula.hpp"
+#include "ode/ensemble/recording.hpp"
+#include "ode/ensemble/run.hpp"
+
+namespace separatrix::python {
+
+namespace {
+
+/// An ensemble whose functions have been called, so that it can be solved again without them.
+struct Recorded {
+  ode::Recording recording;
+  std::function<nb::dict(const ode::EnsembleRun&, const std::vector<double>& save_at)> present;
+};
+
+template <class T>
+using ModelBinding = std::shared_ptr<const model::Binding<T>>;
+
+template <class Range>
+Nodes nodes_in(const Range& expressions) {
+  Nodes nodes;
+  for (const auto& each : expressions) {
+    if constexpr (requires { each.storage(); }) {
+      nodes.push_back({read(each.storage())});
+    } else {
+      nodes.push_back({each.term()});
+    }
+  }
+  return nodes;
+}
+
+/// Python's functions take the time and a list of the states.
+template <class T>
+void assign_from(nb::handle function, const State<T>& x, const Expr<T>& t, State<T>& results) {
+  for (std::size_t i = 0; const Node& node : nb::cast<Nodes>(function(Node{t.term()}, nodes_in(x))))
+    results[i++] = Expr<T>(node.term);
+}
+
+template <class T>
+Change<T> change_from(nb::handle function) {
+  if (function.is_none()) return {};
+  return [function](Changes<T>& x, const Expr<T>& t) { assign_from<T>(function, x, t, x); };
+}
+
+/// From a function, or from a formula in a model's names.
+template <class T>
+Quantity<T> quantity_from(nb::handle given, const ModelBinding<T>& model) {
+  if (given.is_none()) return {};
+  if (!nb::isinstance<nb::str>(given)) {
+    return [given](const State<T>& x, const Expr<T>& t) {
+      return Expr<T>(nb::cast<Node>(given(Node{t.term()}, nodes_in(x))).term);
+    };
+  }
+  const auto text = nb::cast<std::string>(given);
+  if (!model)
+    refuse("'{}' is a formula, which only a model can read; give a function, or a state's position", text);
+  return [model, read = read_formula(model->model(), {"formula", text}, model::parse_formula)](
+             const State<T>& x, const Expr<T>& t) { return model->quantity(read.definition)(x, t); };
+}
+
+template <class T>
+void override_options(EnsembleOptions<T>& options, const nb::dict& given, const ModelBinding<T>& model) {
+  for (const auto& [name, entry] :
+       {std::pair{"from", &options.from}, std::pair{"to", &options.to}, std::pair{"dt", &options.dt},
+        std::pair{"max_dt", &options.max_dt}, std::pair{"transient", &options.transient}}) {
+    if (const auto value = option<double>(given, name)) *entry = *value;
+  }
+  using Times = std::vector<double>;
+  if (const auto rtol = option<Times>(given, "rtol")) options.rtol = *rtol;
+  if (const auto atol = option<Times>(given, "atol")) options.atol = *atol;
+  options.max_steps = option<std::int64_t>(given, "max_steps");
+  options.save_at = option<Times>(given, "save_at").value_or(Times());
+  options.stop_at = option<Times>(given, "stop_at").value_or(Times());
+  options.lyapunov = option<std::size_t>(given, "lyapunov").value_or(0);
+  options.seed = option<std::uint64_t>(given, "seed").value_or(options.seed);
+  options.device = nb::cast<Device>(given["device"]);
+  options.at_stop = change_from<T>(given["at_stop"]);
+  for (const nb::handle event : given["events"])
+    options.events.push_back({quantity_from<T>(event[0], model),
+                              static_cast<Direction>(nb::cast<int>(event[1])), change_from<T>(event[2]),
+                              nb::cast<bool>(event[3]), nb::cast<std::size_t>(event[4])});
+  for (const nb::handle observable : given["observe"])
+    options.observe.emplace_back(static_cast<detail::Observation>(nb::cast<int>(observable[0])),
+                                 quantity_from<T>(observable[1], model),
+                                 nb::cast<std::size_t>(observable[2]));
+}
+
+template <class T>
+nb::dict as_lists(const EnsembleResult<T>& result) {
+  nb::dict lists;
+  lists["y"] = nodes_in(result.x);
+  lists["saved"] = nodes_in(result.saved);
+  lists["t"] = nodes_in(std::array{result.t});
+  lists["status"] = nodes_in(std::array{result.status});
+  lists["steps"] = nodes_in(std::array{result.steps, result.rejected_steps});
+  lists["observed"] = nodes_in(result.observed);
+  lists["lyapunov"] = nodes_in(result.lyapunov);
+  for (std::size_t k = 0; const EventRecord<T>& event : result.events) {
+    lists[fmt::format("event_count{}", k).c_str()] = nodes_in(std::array{event.count});
+    std::vector<Array<T>> columns = event.x;
+    columns.insert(columns.begin(), event.t);
+    lists[fmt::format("event{}", k++).c_str()] = nodes_in(columns);
+  }
+  for (std::size_t k = 0; const Sensitivity<T>& sensitivity : result.sensitivities) {
+    lists[fmt::format("sensitivity{}", k).c_str()] = nodes_in(sensitivity.x);
+    lists[fmt::format("saved_sensitivity{}", k++).c_str()] = nodes_in(sensitivity.saved);
+  }
+  return lists;
+}
+
+template <class T>
+Recorded recorded(const System<T>& system, std::vector<Expr<T>> initial, EnsembleOptions<T> options,
+                  const nb::dict& given, const ModelBinding<T>& model) {
+  override_options(options, given, model);
+  // A sweep of what no equation reads still has its members.
+  if (const auto members = option<std::size_t>(given, "members"); members && !initial.empty())
+    initial[0] = Expr<T>(detail::spread(initial[0].term(), *options.device, *members));
+
+  const auto present = [model](const ode::EnsembleRun& run, const std::vector<double>& save_at) {
+    const EnsembleResult<T> result = ode::result_of<T>(run);
+    nb::dict lists = as_lists(result);
+    if (!model || model->model().aux.empty()) return lists;
+    const std::vector<model::Definition>& aux = model->model().aux;
+    lists["aux"] = nodes_in(model->evaluate(aux, result, model->rows_at_end(result)));
+    if (!save_at.empty())
+      lists["saved_aux"] = nodes_in(model->evaluate(aux, result, model->rows_at_saves(result, save_at)));
+    return lists;
+  };
+  return {ode::record_problem(system, initial, options), present};
+}
+
+template <class T>
+Recorded record_function(nb::handle rates, const Nodes& start, const Nodes& parameters,
+                         const nb::dict& given) {
+  std::vector<Expr<T>> initial;
+  for (const Node& value : start) initial.emplace_back(value.term);
+  EnsembleOptions<T> options;
+  if (const auto method = option<std::string>(given, "method")) options.method = Method(*method);
+  for (const Node& parameter : parameters) options.sensitivities.emplace_back(parameter.term);
+  const System<T> system = [&](const State<T>& x, State<T>& dxdt, const Expr<T>& t) {
+    assign_from(rates, x, t, dxdt);
+  };
+  return recorded<T>(system, initial, options, given, nullptr);
+}
+
+using Values = std::vector<std::pair<std::string, Node>>;
+
+template <class T>
+Recorded record_model(const Model& file, const Values& values, const std::vector<std::string>& sensitivities,
+                      const nb::dict& given) {
+  model::Settings<T> settings;
+  for (const auto& [name, value] : values) {
+    const model::Symbol* const symbol = &file.parsed()->setting("values", name);
+    if (std::ranges::count(settings, symbol, &model::Settings<T>::value_type::first) > 0)
+      refuse("values: '{}' is given twice", name);
+    settings.emplace_back(symbol, Expr<T>(value.term));
+  }
+  std::vector<const model::Symbol*> tracked;
+  for (const std::string& name : sensitivities)
+    tracked.push_back(&file.parsed()->setting("sensitivities", name));
+  const auto bound = std::make_shared<const model::Binding<T>>(
+      file.parsed(), nb::cast<Device>(given["device"]), settings, tracked);
+  EnsembleOptions<T> options = bound->options();
+  if (const auto method = option<std::string>(given, "method"))
+    model::use_method(options, *file.parsed(), Method(*method));
+  for (const model::Symbol* symbol : tracked) options.sensitivities.push_back(bound->parameter(*symbol));
+  return recorded<T>(bound->system(), bound->initial(), options, given, bound);
+}
+
+/// `log_lengths` replaces those of the first events.
+nb::dict solve_recorded(const Recorded& given, nb::handle report,
+                        const std::optional<std::vector<double>>& save_at,
+                        const std::vector<std::size_t>& log_lengths) {
+  ode::Recording recording = given.recording;
+  if (save_at) recording.save_at = *save_at;
+  for (std::size_t k = 0; k < log_lengths.size(); ++k)
+    recording.watches.at(k).watch.log_length = log_lengths[k];
+  std::optional<ode::EnsembleRun> run;
+  {
+    const nb::gil_scoped_release unlocked;
+    reclaim_exports();
+    run.emplace(make_problem(recording, false), progress_for(report)).solve();
+  }
+  return given.present(*run, recording.save_at);
+}
+
+}  // namespace
+
+void bind_ensembles(nb::module_& module) {
+  nb::list statuses;
+  for (int code = 0; code <= static_cast<int>(Status::Running); ++code)
+    statuses.append(std::string(to_string(static_cast<Status>(code))));
+  module.attr("statuses") = statuses;
+
+  module.def("describe_method", [](const std::string& name) {
+    const ode::Tableau& tableau = ode::find_tableau(name);
+    return std::tuple(tableau.is_adaptive(), tableau.is_implicit(), tableau.c.size());
+  });
+  nb::class_<Recorded>(module, "Recorded")
+      .def("solve", solve_recorded, nb::arg().none(), nb::arg().none(), nb::arg());
+  module.def("record", [](int type, nb::handle rates, const Nodes& start, const Nodes& parameters,
+                          const nb::dict& options) {
+    return (type_of(type) == ElementType::Float ? record_function<float>
+                                                : record_function<double>)(rates, start, parameters, options);
+  });
+
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("states", &Model::states)
+      .def_prop_ro("parameters", &Model::parameters)
+      .def_prop_ro("aux", &Model::aux)
+      .def_prop_ro("warnings", &Model::warnings)
+      .def("record", [](const Model& file, int type, const Values& values,
+                        const std::vector<std::string>& sensitivities, const nb::dict& options) {
+        return (type_of(type) == ElementType::Float
+                    ? record_model<float>
+                    : record_model<double>)(file, values, sensitivities, options);
+      });
+  module.def("read_model", read_model);
+  module.def("parse_model",
+             [](const std::string& text, const std::string& name) { return parse_model(text, name); });
+}
+
+}  // namespace separatrix::python

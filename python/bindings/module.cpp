@@ -1,0 +1,83 @@
+#include "base/stopwatch.hpp"
+#include "bindings.hpp"
+
+namespace separatrix::python {
+
+std::function<bool(double)> progress_for(nb::handle report) {
+  return [report, since_call = Stopwatch()](double fraction) mutable {
+    constexpr double shortest_interval = 0.05;
+    if (since_call.seconds() < shortest_interval) return true;
+    since_call = {};
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    return report.is_none() || !report(fraction).is(nb::bool_(false));
+  };
+}
+
+namespace {
+
+void bind_errors(nb::module_& module) {
+  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  const nb::exception<InputError> input_error(
+      module, "InputError", nb::make_tuple(nb::handle(error), nb::handle(PyExc_ValueError)));
+  error.attr("__doc__") = "A device, a compiler or a file has failed.";
+  input_error.attr("__doc__") = "The caller can put this right: a bad option, shape, device name or model.";
+  for (const nb::handle each : {nb::handle(error), nb::handle(input_error)})
+    each.attr("__module__") = "separatrix";
+}
+
+nb::dict as_dict(const DeviceInfo& info) {
+  nb::dict facts;
+  facts["name"] = info.name;
+  facts["available"] = info.unavailable.empty();
+  if (!info.unavailable.empty()) return facts["reason"] = info.unavailable, facts;
+  facts["description"] = info.description;
+  facts["gpu"] = info.is_gpu;
+  facts["compute_units"] = info.compute_units;
+  facts["memory_bytes"] = info.memory_bytes;
+  facts["largest_array_bytes"] = info.largest_array_bytes;
+  facts["double"] = info.has_double;
+  facts["inexact"] = info.inexact;
+  return facts;
+}
+
+void bind_devices(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  nb::class_<Device>(module, "Device", "Where arrays live and kernels run.")
+      .def(nb::init<const std::string&>(), nb::arg("name"), unlocked,
+           "'cuda', 'cuda:1', 'opencl:gpu', 'cpu', 'reference', or a list such as 'cuda:0,cuda:1'.")
+      .def_static(
+          "best", &Device::best, unlocked,
+          "What SEPARATRIX_DEVICE names, or else the first there is of CUDA, an OpenCL GPU and the CPU.")
+      .def_prop_ro("name", &Device::name)
+      .def_prop_ro("description", [](const Device& device) { return device.info().description; })
+      .def("finish", &Device::finish, unlocked, "Waits for queued work. Only timing needs this.")
+      .def("__eq__", std::equal_to<Device>(), nb::is_operator())
+      .def("__hash__", [](const Device& device) { return std::hash<std::string>()(device.name()); })
+      .def("__repr__", [](const Device& device) { return fmt::format("Device('{}')", device.name()); })
+      .attr("__module__") = "separatrix";
+  module.def(
+      "devices",
+      [] {
+        nb::list all;
+        for (const DeviceInfo& info : Device::list()) all.append(as_dict(info));
+        return all;
+      },
+      "A dict for every device, and for every back end that has none, as `separatrix devices --json` gives.");
+}
+
+}  // namespace
+
+}  // namespace separatrix::python
+
+NB_MODULE(_core, module) {  // NOLINT
+  using namespace separatrix::python;
+  module.attr("version") = SEPARATRIX_VERSION;
+  bind_errors(module);
+  bind_devices(module);
+  bind_terms(module);
+  bind_buffers(module);
+  bind_dlpack(module);
+  bind_ensembles(module);
+  bind_coupled(module);
+}

@@ -1,0 +1,57 @@
+"""Solves large ODE problems, and evaluates array expressions, on CUDA, OpenCL and CPUs."""
+
+from . import observe
+from ._array import Array, array
+from ._core import Device, Error, InputError, devices
+from ._core import version as __version__
+from ._coupled import Solution, solve
+from ._elementwise import elementwise, loop
+from ._ensemble import solve_ensemble, white_noise
+from ._functions import shift
+from ._ivp import solve_ivp
+from ._ivp_result import OdeResult
+from ._kernel import Kernel
+from ._making import from_dlpack, full, indices, linspace, random_normal, random_uniform
+from ._model import Model, parse_model, read_model
+from ._options import Event
+from ._result import EnsembleResult, EventRecord
+from ._sparse import SparseMatrix
+from ._sweep import fixed, sweep
+from ._tracing import TracingError
+
+__all__ = [
+    "Array",
+    "Device",
+    "EnsembleResult",
+    "Error",
+    "Event",
+    "EventRecord",
+    "InputError",
+    "Kernel",
+    "Model",
+    "OdeResult",
+    "Solution",
+    "SparseMatrix",
+    "TracingError",
+    "__version__",
+    "array",
+    "devices",
+    "elementwise",
+    "fixed",
+    "from_dlpack",
+    "full",
+    "indices",
+    "linspace",
+    "loop",
+    "observe",
+    "parse_model",
+    "random_normal",
+    "random_uniform",
+    "read_model",
+    "shift",
+    "solve",
+    "solve_ensemble",
+    "solve_ivp",
+    "sweep",
+    "white_noise",
+]

@@ -1,0 +1,16 @@
+#include <cmath>
+#include <cstdio>
+#include <separatrix/separatrix.hpp>
+
+namespace sx = separatrix;
+
+int main() {
+  const sx::Array<double> rate = sx::linspace(sx::Device("cpu"), 0, 1, 1000);
+  const auto decay = [&](const auto& x, auto& dxdt, const auto& /*t*/) { dxdt[0] = -rate * x[0]; };
+  const double last = sx::solve_ensemble(decay, {1}, {.to = 1, .rtol = 1e-9}).x[0].to_vector().back();
+  try {
+    sx::Device("abacus");
+  } catch (const sx::InputError&) {
+    std::printf("%.6f\n", last);
+  }
+}
