@@ -59,6 +59,11 @@ int main() {
     });
     compare("lorenz", lorenz, "cuda,opencl:gpu", 0);
     compare("chain", chain, "cuda,opencl:gpu", 0);
-    compare("lattice", [](const sx::Device& device) { return sx::workloads::lattice(device, sx::workloads::Lattice{side}.matrix(device), 500); }, "cuda,opencl:gpu", 0);
+    compare(
+        "lattice",
+        [](const sx::Device& device) {
+          return sx::workloads::lattice(device, sx::workloads::Lattice{side}.matrix(device), 500);
+        },
+        "cuda,opencl:gpu", 0);
   });
 }

@@ -91,7 +91,8 @@ void check_watches(const Recording& given) {
     const Watch& watch = each.watch;
     const std::string name =
         watch.is_event() ? fmt::format("events[{}]", events++) : fmt::format("observe[{}]", k - events);
-    const bool records_steps = watch.is_event() && watch.log_length > 0 && !watch.stops && each.change.x.empty();
+    const bool records_steps =
+        watch.is_event() && watch.log_length > 0 && !watch.stops && each.change.x.empty();
     if (each.quantity.empty() && each.memory.empty() && !records_steps)
       refuse("solve_ensemble: {} has no quantity to watch", name);
     if (watch.log_length > longest_log ||

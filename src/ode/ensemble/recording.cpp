@@ -80,10 +80,12 @@ class Recorder {
   }
 
   RecordedWatch record(const Event<T>& event) const {
-    return {
-        {.observation = {}, .direction = event.when ? std::optional(event.direction) : std::nullopt, .log_length = event.record, .stops = event.stops},
-        record(event.when),
-        record(event.change)};
+    return {{.observation = {},
+             .direction = event.when ? std::optional(event.direction) : std::nullopt,
+             .log_length = event.record,
+             .stops = event.stops},
+            record(event.when),
+            record(event.change)};
   }
 
   RecordedWatch record(const Observable<T>& observable) const {
@@ -117,7 +119,8 @@ class Recorder {
 }  // namespace
 
 template <class T>
-Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& initial, const EnsembleOptions<T>& options) {
+Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& initial,
+                         const EnsembleOptions<T>& options) {
   using Real = detail::RealPart<T>;
   constexpr std::size_t parts = std::is_same_v<T, Real> ? 1 : 2;
   if (initial.empty() || initial.size() * parts > most_states)
@@ -153,14 +156,15 @@ Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& in
 }
 
 template <class T>
-Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initial, const EnsembleOptions<T>& options, bool can_pause) {
+Problem make_problem(const System<T>& system, const std::vector<Expr<T>>& initial,
+                     const EnsembleOptions<T>& options, bool can_pause) {
   return make_problem(record_problem(system, initial, options), can_pause);
 }
 
 #define SEPARATRIX_INSTANTIATE(T)                                                                         \
   template Problem make_problem(const System<T>&, const std::vector<Expr<T>>&, const EnsembleOptions<T>&, \
-  bool); \
- template Recording record_problem(const System<T>&, const std::vector<Expr<T>>&, const EnsembleOptions<T>&);
+                                bool);                                                                    \
+  template Recording record_problem(const System<T>&, const std::vector<Expr<T>>&, const EnsembleOptions<T>&);
 SEPARATRIX_INSTANTIATE(float)
 SEPARATRIX_INSTANTIATE(double)
 SEPARATRIX_INSTANTIATE(std::complex<float>)

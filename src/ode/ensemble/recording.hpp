@@ -47,7 +47,8 @@ struct Recording {
 
 /// Calls the user's functions.
 template <class T>
-Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& initial, const EnsembleOptions<T>& options);
+Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& initial,
+                         const EnsembleOptions<T>& options);
 
 /// Throws InputError for a fault of the options.
 void check_options(const Recording& recording);

@@ -69,7 +69,8 @@ Value Watcher::follow(const Interpolant& whole, Value& effort) {
     observers_.integrate(path, first_observed, last_theta_, effort);
     observers_.sample(path.at(last_theta_), path.time_at(last_theta_));
     for (std::size_t k = 0; const Watch& watch : frame_.problem().watches) {
-      if (watch.is_event() && !watch.direction) observers_.trigger(k, path.at(last_theta_), path.time_at(last_theta_));
+      if (watch.is_event() && !watch.direction)
+        observers_.trigger(k, path.at(last_theta_), path.time_at(last_theta_));
       ++k;
     }
   });
