@@ -30,6 +30,9 @@ class SharedLibrary {
   };
   Symbol operator[](const char* name) const { return {symbol(name)}; }
 
+  /// The candidate that loaded.
+  std::filesystem::path path() const { return name_; }
+
   /// Drivers start threads and register exit handlers, so they must never be unloaded.
   void keep_forever();
 

@@ -40,6 +40,19 @@ std::vector<std::string> places_in_python(const std::string& file, int major) {
   return places;
 }
 
+// NVRTC opens this by name alone, and not every package tells the loader to look beside it.
+void load_builtins_beside(const SharedLibrary& library) {
+  int major = 0;
+  int minor = 0;
+  library.function<int(int*, int*)>("nvrtcVersion")(&major, &minor);
+  const std::filesystem::path builtins =
+      library.path().parent_path() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  std::error_code absent;
+  if (builtins.has_parent_path() && std::filesystem::exists(builtins, absent)) {
+    SharedLibrary({builtins.string()}).keep_forever();
+  }
+}
+
 // A driver cannot load code from a newer major version, and each version drops the oldest cards.
 SharedLibrary find_library(int architecture, int driver_major) {
   std::string reason = fmt::format("the driver is for CUDA {}, and we need 12 or later", driver_major);
@@ -54,6 +67,7 @@ SharedLibrary find_library(int architecture, int driver_major) {
     try {
       SharedLibrary library(candidates);
       library.keep_forever();
+      load_builtins_beside(library);
       if (supported_architectures(library).at(0) <= architecture) return library;
       reason = fmt::format("{} does not compile for sm_{}", file, architecture);
     } catch (const Error& problem) {
