@@ -46,7 +46,16 @@ target_link_libraries(sanitized_tests PRIVATE test_support)
 target_link_options(sanitized_tests PRIVATE ${sanitizers})
 
 include(GoogleTest)
-gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+gtest_discover_tests(separatrix_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-*/opencl_cpu:*/gpu_stand_in"
+                     PROPERTIES TIMEOUT 600)
+# PoCL takes as long to start as most tests take to run, so these share processes.
+foreach(device opencl_cpu gpu_stand_in)
+  foreach(half 0 1)
+    add_test(NAME Half${half}/${device} COMMAND separatrix_tests --gtest_filter=*/${device})
+    set_tests_properties(Half${half}/${device} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}"
+                         SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests.\n.  SKIPPED" TIMEOUT 900 COST 110)
+  endforeach()
+endforeach()
 
 # The same tests again, on code paths that this machine would not choose by itself.
 function(add_variant name needs filter)

@@ -12,5 +12,7 @@ int main() {
     sx::Device("abacus");
   } catch (const sx::InputError&) {
     std::printf("%.6f\n", last);
+    return 0;
   }
+  return 1;
 }

@@ -9,6 +9,11 @@ extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reser
   return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libnvrtc\nleak:libcuda\nleak:libhwloc\n";
 }
 
+// The leak check can crash on what it guesses about the thread-local storage of libraries that we load.
+extern "C" const char* __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
+  return "intercept_tls_get_addr=0";
+}
+
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   // Tests share many kernels, and leave the user's caches alone.
