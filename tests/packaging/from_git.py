@@ -11,5 +11,7 @@ def test_cmake_fetches_it(user, compiler, shared):
 
 
 def test_pip_installs_it_with_nvrtc(user):
-    user.use_in_a_fresh_environment(f"separatrix[cuda] @ git+{user.root.as_uri()}")
+    # Older versions of pip refuse a named requirement whose URL has no host.
+    url = user.root.as_uri().replace("file://", "file://localhost")
+    user.use_in_a_fresh_environment(f"separatrix[cuda] @ git+{url}")
     assert any(user.folder.glob("fresh/lib/*/site-packages/nvidia/cu13/lib/libnvrtc.so.13"))
