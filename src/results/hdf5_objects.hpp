@@ -6,11 +6,22 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "results/hdf5.hpp"
 
 namespace separatrix::results::hdf5 {
 
 inline constexpr const char* format_name = "separatrix results";
 inline constexpr std::int64_t format_version = 1;
+
+/// HDF5 guards neither texts nor datasets, and a damaged digit would repeat another run.
+inline std::string checksum_of(const Recipe& recipe) {
+  std::string digests;
+  for (const std::string& argument : recipe.arguments) digests += sha256(as_utf8(argument));
+  for (const auto& input : recipe.inputs) digests += sha256(input.second);
+  return sha256(digests);
+}
 
 /// Call it before anything else. We report errors ourselves, and after one the library can crash as it exits.
 inline void start_library() {

@@ -46,6 +46,9 @@ Recipe recipe_in(hid_t file) {
     hdf5::checked(H5Dread(input, H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, contents.data()));
     recipe.inputs.emplace_back(texts_in(input, "name")[0], std::move(contents));
   } while (H5Lexists(inputs, std::to_string(recipe.inputs.size()).c_str(), H5P_DEFAULT) > 0);
+  if (H5Aexists(file, "recipe_checksum") > 0 &&
+      texts_in(file, "recipe_checksum")[0] != hdf5::checksum_of(recipe))
+    fail("its arguments or inputs are damaged; if you changed them, delete the attribute recipe_checksum");
   return recipe;
 }
 

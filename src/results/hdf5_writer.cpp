@@ -181,6 +181,7 @@ void describe_run(hid_t root, const Recipe& recipe, const Attributes& options) {
   for (const std::string& argument : recipe.arguments) arguments.push_back(as_utf8(argument));
   for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
   set_attribute(root, "arguments", hdf5::text_type(), {pointers.size()}, pointers.data());
+  set_attribute(root, "recipe_checksum", hdf5::checksum_of(recipe));
   for (const auto& option : options)
     std::visit([&](const auto& value) { set_attribute(root, option.first, value); }, option.second);
 }

@@ -96,6 +96,16 @@ def test_a_run_is_repeated_from_its_hdf5_file_alone(run, needs):
     assert run(Path("first.h5"), "--to", 10, "--set", "x=1")["x"] == pytest.approx([8.5, 16])
 
 
+@pytest.mark.parametrize(("written", "damaged"), [(b"r=28", b"r=29"), (b"--to=0.25", b"--to=0.35")])
+def test_a_damaged_recipe_is_not_repeated(run, needs, written, damaged):
+    needs("HDF5")
+    run(LORENZ, "--to", 0.25, "--out", "first.h5")
+    whole = Path("first.h5").read_bytes()
+    assert written in whole
+    Path("first.h5").write_bytes(whole.replace(written, damaged))
+    assert "are damaged" in run("first.h5", status=2).errors
+
+
 def test_results_of_format_one_are_read_and_repeated(run, xarray):
     stored = xarray.open_dataset(SAMPLES / "results-1.h5", engine="h5netcdf")
     run(SAMPLES / "results-1.h5", "--out", "r.h5")
