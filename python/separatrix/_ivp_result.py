@@ -46,7 +46,7 @@ class DenseOutput:
         return values if times.ndim else values[..., 0]
 
 
-class OdeResult(dict[str, Any]):
+class OdeResult(dict[str, Any], _tables.Tabular):
     """SciPy's fields, as attributes and as keys. In a sweep, the members' axes follow that of the states."""
 
     __module__ = "separatrix"
@@ -89,14 +89,6 @@ class OdeResult(dict[str, Any]):
             table.add(f"y{i}", values, "t")
         table.add("status", np.asarray(self.status))
         return table
-
-    def to_xarray(self) -> Any:
-        """A Dataset, with an axis for the time and for each of the sweep's."""
-        return self._table().to_xarray()
-
-    def to_pandas(self) -> Any:
-        """A DataFrame, with a row for each member and time."""
-        return self._table().to_pandas()
 
     def __repr__(self) -> str:
         with np.printoptions(threshold=6, edgeitems=2, precision=4):

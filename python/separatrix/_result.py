@@ -46,7 +46,7 @@ def rows_of(terms: list[_core.Term], members: tuple[int, ...], length: int | Non
     return np.moveaxis(download(terms, (length, *members), code), 1, -1)
 
 
-class EnsembleResult:
+class EnsembleResult(_tables.Tabular):
     """It stays on the device. Each attribute is copied to NumPy when it is first read.
 
     `members` below stands for the shape of the sweep, which has no axes for a single run.
@@ -172,14 +172,6 @@ class EnsembleResult:
         for name, values in ("t_end", self.t), ("status", self.status), ("steps", self.steps):
             table.add(name, values)
         return table
-
-    def to_xarray(self) -> Any:
-        """A Dataset, with an axis for each of the sweep's, named after what varies along it."""
-        return self._table().to_xarray()
-
-    def to_pandas(self) -> Any:
-        """A DataFrame, with a row for each member and saved time."""
-        return self._table().to_pandas()
 
     def __repr__(self) -> str:
         codes, counts = np.unique(self._get("status"), return_counts=True)

@@ -66,3 +66,18 @@ class Table:
             else:
                 columns |= {f"{name}{k + 1}": values[..., k, None] for k in range(values.shape[-1])}
         return pandas.DataFrame({name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()})
+
+
+class Tabular:
+    """A result that can lay itself out as a Table."""
+
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def to_xarray(self) -> Any:
+        """A Dataset, with the sweep's axes, each named after what varies along it, and any saved times."""
+        return self._table().to_xarray()
+
+    def to_pandas(self) -> Any:
+        """A DataFrame, with a row for each member and saved time."""
+        return self._table().to_pandas()
