@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
 
-.PHONY: all demo test test-packages bench clean
+.PHONY: all demo test test-packages study bench clean
 
 all:
 	@scripts/install-packages build
@@ -26,6 +26,14 @@ test:
 
 test-packages: test
 	tests/run-python tests/packaging/from_git.py
+
+study:
+	@scripts/install-packages build bench peers
+	@scripts/python-environment
+	@scripts/python-environment build/peers bench/study/requirements.txt $$(command -v nvidia-smi >/dev/null && echo 'jax[cuda13]')
+	cmake --preset bench
+	cmake --build build -j $(JOBS) --target study_workers
+	build/peers/bin/python bench/study/study.py
 
 bench:
 	@scripts/install-packages build bench peers

@@ -35,20 +35,3 @@ std::vector<T> to_host(const T* memory, std::size_t count) {
   check(cudaMemcpy(values.data(), memory, count * sizeof(T), cudaMemcpyDeviceToHost));
   return values;
 }
-
-template <class Work>
-double event_seconds(Work work) {
-  cudaEvent_t start, stop;
-  check(cudaEventCreate(&start));
-  check(cudaEventCreate(&stop));
-  check(cudaEventRecord(start));
-  work();
-  check(cudaEventRecord(stop));
-  check(cudaEventSynchronize(stop));
-  check(cudaGetLastError());
-  float milliseconds = 0;
-  check(cudaEventElapsedTime(&milliseconds, start, stop));
-  check(cudaEventDestroy(start));
-  check(cudaEventDestroy(stop));
-  return milliseconds * 1e-3;
-}

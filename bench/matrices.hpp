@@ -2,30 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <random>
 #include <separatrix/sparse.hpp>
-#include <utility>
 
 #include "baseline.hpp"
 
 namespace bench {
-
-/// Each row's entries must be in different columns.
-inline Csr to_csr(std::size_t size, std::vector<separatrix::Triplet> entries) {
-  std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
-    return std::pair(a.row, a.column) < std::pair(b.row, b.column);
-  });
-  Csr matrix;
-  matrix.starts.resize(size + 1);
-  for (const separatrix::Triplet& entry : entries) {
-    ++matrix.starts[static_cast<std::size_t>(entry.row) + 1];
-    matrix.columns.push_back(static_cast<int>(entry.column));
-    matrix.values.push_back(entry.value);
-  }
-  std::partial_sum(matrix.starts.begin(), matrix.starts.end(), matrix.starts.begin());
-  return matrix;
-}
 
 /// `columns(row, random)` lists a row's columns. The values are random.
 template <class Columns>
@@ -65,9 +47,10 @@ inline Csr random_matrix(int size, bool is_power_law) {
   });
 }
 
-inline separatrix::SparseMatrix<double> on_device(const separatrix::Device& device, const Csr& matrix) {
-  return separatrix::SparseMatrix<double>::from_csr(device, {matrix.size(), matrix.size()}, matrix.starts,
-                                                    matrix.columns, matrix.values);
+template <class T = double>
+separatrix::SparseMatrix<T> on_device(const separatrix::Device& device, const Csr& matrix) {
+  return separatrix::SparseMatrix<T>::from_csr(device, {matrix.size(), matrix.size()}, matrix.starts,
+                                               matrix.columns, matrix.values);
 }
 
 }  // namespace bench

@@ -6,7 +6,7 @@ Needs mpmath. Each polynomial gets the fewest terms whose weighted error is belo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mpmath import mp
@@ -53,7 +53,11 @@ LOG_LIMIT = (3 - 2 * mp.sqrt(2)) * 1.0001
 
 # The intervals are a little wide, because the multiple that reduction picks may be off by a rounding.
 FITS = [
-    odd_series("sin_half_turn", mp.sin, mp.pi / 2 * 1.002, "sin x = x + x^3 P(x^2) for |x| <= pi/2"),
+    # At this width the rounded sine reaches 1 and never passes it, which the tests check number by number.
+    replace(
+        odd_series("sin_half_turn", mp.sin, mp.pi / 2 * 1.0025, "sin x = x + x^3 P(x^2) for |x| <= pi/2"),
+        guard_bits=lambda _: -1,
+    ),
     odd_series("sin_quarter_turn", mp.sin, mp.pi / 4 * 1.004, "sin x = x + x^3 P(x^2) for |x| <= pi/4"),
     Fit(
         "cos_quarter_turn",
@@ -97,18 +101,19 @@ FITS = [
     ),
 ]
 
+# Each piece is rounded to the nearest, or down.
 SPLIT_CONSTANTS = [
-    ("pi", mp.pi, 3),
-    ("ln2", mp.ln2, 2),
-    ("log2_e", 1 / mp.ln2, 2),
-    ("log10_e", 1 / mp.ln10, 2),
-    ("one_third", mp.mpf(1) / 3, 2),
+    ("pi", mp.pi, 3, "n"),
+    ("pi_in_positive_parts", mp.pi, 3, "d"),
+    ("ln2", mp.ln2, 2, "n"),
+    ("log2_e", 1 / mp.ln2, 2, "n"),
+    ("log10_e", 1 / mp.ln10, 2, "n"),
+    ("one_third", mp.mpf(1) / 3, 2, "n"),
 ]
 
 
-def rounded(value: Number, precision: int) -> Number:
-    with mp.workprec(precision):
-        return +value
+def rounded(value: Number, precision: int, rounding: str = "n") -> Number:
+    return mp.fadd(value, 0, prec=precision, rounding=rounding)
 
 
 def remez(samples: list[tuple[Number, Number, Number]], terms: int) -> tuple[list[Number], Number]:
@@ -146,10 +151,10 @@ def fit_polynomial(fit: Fit, precision: int) -> list[Number]:
     return [rounded(coefficient, precision) for coefficient in remez(samples, terms)[0]]
 
 
-def split_constant(value: Number, pieces: int, precision: int) -> list[Number]:
+def split_constant(value: Number, pieces: int, precision: int, rounding: str) -> list[Number]:
     result: list[Number] = []
     for _ in range(pieces):
-        result.append(rounded(value - sum(result), precision))
+        result.append(rounded(value - sum(result), precision, rounding))
     return result
 
 
@@ -168,8 +173,10 @@ def main() -> None:
     print("struct Table {\n  std::span<const double> f32;\n  std::span<const double> f64;\n};")
     for fit in FITS:
         print_table(fit.name, fit.meaning, [fit_polynomial(fit, p) for p in PRECISIONS])
-    for name, value, pieces in SPLIT_CONSTANTS:
-        print_table(name, "The sum of these", [split_constant(value, pieces, p) for p in PRECISIONS])
+    for name, value, pieces, rounding in SPLIT_CONSTANTS:
+        print_table(
+            name, "The sum of these", [split_constant(value, pieces, p, rounding) for p in PRECISIONS]
+        )
     with mp.workprec(1400):
         words = [int(mp.floor(2 / mp.pi * 2 ** (64 * i))) % 2**64 for i in range(20)]
     print("\n/// The bits of 2/pi, after one word of zeros.")

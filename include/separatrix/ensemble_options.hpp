@@ -26,6 +26,11 @@ class Tolerance {
   std::vector<double> values_;
 };
 
+enum class Math : std::uint8_t {
+  Reproducible,  ///< The same bits on every device.
+  Fast,  ///< In single precision, a GPU may approximate sin, cos, exp, log, sqrt and division in the rates.
+};
+
 /// Each Expr may be a number, or an array or expression with a value for each member.
 template <class T = double>
 struct EnsembleOptions {
@@ -60,6 +65,7 @@ struct EnsembleOptions {
   std::vector<Parameter<Real>> sensitivities = {};
   /// The noise is a function of this, the member's position and the step.
   std::uint64_t seed = 0;
+  Math math = Math::Reproducible;
   /// Unset, it is where the arrays are, or Device::best() if there are none.
   std::optional<Device> device = {};
   /// Called on this thread, about ten times a second, with the fraction done. Returning false cancels.

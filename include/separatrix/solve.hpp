@@ -28,6 +28,7 @@ struct SolveOptions {
   std::optional<Tolerance> atol = {};
   /// With rejected steps counted. Unset, it is ten million if adaptive, and there is none if fixed.
   std::optional<std::int64_t> max_steps = {};
+  Math math = Math::Reproducible;
   /// When to call the observer, in the order of travel.
   std::vector<double> observe_at = {};
   /// A file in which the solve saves itself: every so many seconds, and when it ends without a failure of the

@@ -65,6 +65,13 @@ std::optional<T> option(const nb::dict& options, const char* name) {
   return value;
 }
 
+inline Math math_in(const nb::dict& options) {
+  const std::string name = option<std::string>(options, "math").value_or("reproducible");
+  if (name != "reproducible" && name != "fast")
+    refuse("math is '{}'; it must be 'reproducible' or 'fast'", name);
+  return name == "fast" ? Math::Fast : Math::Reproducible;
+}
+
 /// For a solve that runs without the GIL. It lets Ctrl-C through, and calls `report` unless that is None.
 std::function<bool(double)> progress_for(nb::handle report);
 

@@ -14,6 +14,7 @@ SolveOptions options_from(const nb::dict& given) {
                           .rtol = option<Numbers>(given, "rtol"),
                           .atol = option<Numbers>(given, "atol"),
                           .max_steps = option<std::int64_t>(given, "max_steps"),
+                          .math = math_in(given),
                           .observe_at = option<Numbers>(given, "observe_at").value_or(Numbers()),
                           .checkpoint = option<std::string>(given, "checkpoint").value_or("")};
   options.checkpoint_seconds =

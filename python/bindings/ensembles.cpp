@@ -74,6 +74,7 @@ void override_options(EnsembleOptions<T>& options, const nb::dict& given, const 
   options.stop_at = option<Times>(given, "stop_at").value_or(Times());
   options.lyapunov = option<std::size_t>(given, "lyapunov").value_or(0);
   options.seed = option<std::uint64_t>(given, "seed").value_or(options.seed);
+  options.math = math_in(given);
   options.device = nb::cast<Device>(given["device"]);
   options.at_stop = change_from<T>(given["at_stop"]);
   for (const nb::handle event : given["events"])

@@ -1,5 +1,6 @@
 #include "base/stopwatch.hpp"
 #include "bindings.hpp"
+#include "exec/placement.hpp"
 
 namespace separatrix::python {
 
@@ -56,6 +57,12 @@ void bind_devices(nb::module_& module) {
       .def("__hash__", [](const Device& device) { return std::hash<std::string>()(device.name()); })
       .def("__repr__", [](const Device& device) { return fmt::format("Device('{}')", device.name()); })
       .attr("__module__") = "separatrix";
+  nb::class_<exec::Placement>(module, "Placement")
+      .def(nb::init<bool>(), unlocked)
+      .def_prop_ro(
+          "device",
+          [](const exec::Placement& placement) { return detail::Access::device(placement.device()); })
+      .def("moves", &exec::Placement::moves, unlocked);
   module.def(
       "devices",
       [] {

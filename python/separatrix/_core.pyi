@@ -28,6 +28,12 @@ class Device:
     def finish(self) -> None:
         """Waits for queued work. Only timing needs this."""
 
+class Placement:
+    def __init__(self, is_lone_member: bool, /) -> None: ...
+    @property
+    def device(self) -> Device: ...
+    def moves(self, fraction: float, width: int, /) -> bool: ...
+
 def devices() -> list[dict[str, Any]]:
     """A dict for every device, and for every back end that has none."""
 

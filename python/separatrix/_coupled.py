@@ -14,7 +14,7 @@ from . import _core
 from ._array import Array, array, broadcast
 from ._members import operand_of
 from ._operations import term_as
-from ._options import interval_of, numbers_in
+from ._options import Math, interval_of, numbers_in
 from ._progress import Progress, reporting
 from ._sweep import Marked, device_for
 from ._tracing import NotForWholeArraysError, Trace
@@ -82,6 +82,7 @@ def solve(
     checkpoint_seconds: float | None = None,
     device: DeviceLike = None,
     dtype: DTypeLike | None = None,
+    math: Math = "reproducible",
     progress: Progress = None,
 ) -> Solution:
     """Advances `y' = function(t, y, *args)`, whose elements may read each other: a chain, a lattice or a PDE.
@@ -120,6 +121,7 @@ def solve(
         "rtol": numbers_in("rtol", rtol),
         "atol": numbers_in("atol", atol),
         "max_steps": max_steps,
+        "math": math,
         "observe_at": numbers_in("observe_at", observe_at),
         "checkpoint": checkpoint and os.fspath(checkpoint),
         "checkpoint_seconds": checkpoint_seconds,

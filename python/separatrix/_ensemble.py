@@ -165,6 +165,7 @@ def solve_ensemble(
         seed: for `white_noise`.
         device: by default that of the Arrays, or else the best.
         dtype: float64 or float32.
+        math: 'fast' lets a GPU approximate functions in float32, so that devices differ.
         progress: False for none, True for a bar even where there is no terminal, or a function of the
             fraction done, which cancels by returning False.
     """

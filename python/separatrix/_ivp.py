@@ -19,8 +19,9 @@ from ._ivp_members import solve_members
 from ._ivp_result import DenseOutput, OdeResult
 from ._members import doubt_about
 from ._options import Options, interval_of, numbers_in
-from ._progress import Report, reporting
-from ._sweep import Marked, Sweep, device_for, is_array, names_of_arguments
+from ._placement import Job, run_placed
+from ._progress import Report
+from ._sweep import Marked, Sweep, is_array, names_of_arguments
 from ._tracing import NotForWholeArraysError, Trace
 from ._types import DTYPES, download, precision_of
 
@@ -30,7 +31,7 @@ _METHODS = {
     **dict.fromkeys(["Radau", "BDF", "LSODA"], "rosenbrock"),
 }
 _RENAMED = {"first_step": "dt", "max_step": "max_dt"}
-_PASSED = ("rtol", "atol", "dt", "max_dt", "max_steps", "seed", "device", "dtype", "progress")
+_PASSED = ("rtol", "atol", "dt", "max_dt", "max_steps", "seed", "device", "dtype", "math", "progress")
 # The Jacobian is derived from the function.
 _NOT_NEEDED = ("jac", "jac_sparsity", "lband", "uband", "min_step")
 
@@ -55,29 +56,30 @@ def _solve_whole(
     function: Any, interval: dict[str, Any], y0: Any, t_eval: Any, dense: bool, args: Any, options: Options
 ) -> OdeResult:
     code = precision_of(options.get("dtype", float))
-    device = device_for(options.get("device"), [y0, *args]) or _core.Device.best()
-    start = array(y0, DTYPES[code], device=device)
-    trace = Trace(device, code, elements_left=_MOST_IN_REGISTERS)
-    coupled = record_coupled(function, [start], False, args, trace)
+    shape = (len(y0),)
     given: dict[str, Any] = {**options, **interval}
     for name in ("rtol", "atol"):
         given[name] = [min(numbers_in(name, given[name]) or [0.0])]
 
-    def solve(times: list[float], report: Report | None = None) -> tuple[Any, ...]:
+    def solve(coupled: _core.Coupled, times: list[float], report: Report | None = None) -> tuple[Any, ...]:
         rows: list[NDArray[Any]] = []
         outcome = coupled.solve(
-            given | {"observe_at": times}, lambda _, y: rows.append(download(y, start.shape, code)[0]), report
+            given | {"observe_at": times}, lambda _, y: rows.append(download(y, shape, code)[0]), report
         )
-        return np.array(rows, DTYPES[code]).reshape(-1, len(start)).T, *outcome
+        return np.array(rows, DTYPES[code]).reshape(-1, *shape).T, *outcome
 
     times = [interval["from"]] if t_eval is None else t_eval
-    y, end, t, status, steps, rejected = reporting(
-        options.get("progress"), lambda report: solve(times, report)
-    )
+
+    def prepare(device: _core.Device) -> Job[tuple[Any, ...]]:
+        trace = Trace(device, code, elements_left=_MOST_IN_REGISTERS)
+        coupled = record_coupled(function, [array(y0, DTYPES[code], device=device)], False, args, trace)
+        return len(y0), lambda report: (coupled, *solve(coupled, times, report))
+
+    coupled, y, end, t, status, steps, rejected = run_placed(prepare, options, [y0, *args], False)
     times = times[: y.shape[1]]
     if t_eval is None:
-        times, y = [*times, t], np.column_stack([y, download(end, start.shape, code)[0]])
-    sol = DenseOutput(lambda at: solve(at)[0], interval["from"], t) if dense else None
+        times, y = [*times, t], np.column_stack([y, download(end, shape, code)[0]])
+    sol = DenseOutput(lambda at: solve(coupled, at)[0], interval["from"], t) if dense else None
     result = OdeResult(t=np.array(times), y=y, sol=sol, t_events=None, y_events=None)
     result._sweep = Sweep({})
     result._conclude(status, steps + rejected, options["method"])
@@ -131,7 +133,7 @@ def solve_ivp(
     The functions are called once, with symbols, and compiled. Arrays among `args` or the entries of `y0`
     make a sweep, and `y` then has the shape (states, *members, times). See `fixed` for other arrays.
 
-    It also takes `device`, `dtype`, `max_steps`, `seed` and `progress`, as `solve_ensemble`
+    It also takes `device`, `dtype`, `math`, `max_steps`, `seed` and `progress`, as `solve_ensemble`
     does, and that function's methods.
     """
     chosen = _options_from(method, options)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from typing import Any
 
 import numpy as np
@@ -13,19 +12,13 @@ from . import _core
 from ._ensemble import Tracer
 from ._ivp_result import OK, STOPPED, DenseOutput, OdeResult
 from ._options import Event, Options
-from ._progress import Report, reporting
+from ._placement import Job, run_placed
+from ._progress import Report
 from ._result import members_of, rows_of
 from ._sweep import Marked, device_for, is_array
 from ._types import DTYPES, INT32, INT64, download
 
 _LONGEST_LOG = 2**20
-
-
-def _small_job_device() -> _core.Device:
-    try:
-        return _core.Device.best() if os.environ.get("SEPARATRIX_DEVICE") else _core.Device("cpu")
-    except _core.InputError:
-        return _core.Device.best()
 
 
 def _as_event(function: Any, record: int) -> Event:
@@ -145,21 +138,24 @@ def solve_members(
     args: Any,
     options: Options,
 ) -> OdeResult:
-    def traced(is_sweep: bool) -> _EnsembleSolve:
+    may_sweep = any(is_array(x) or (isinstance(x, Marked) and x.is_swept) for x in [*args, *y0])
+    repeats = any(getattr(event, "terminal", 0) > 1 for event in events)
+
+    def traced(device: _core.Device, is_sweep: bool) -> _EnsembleSolve:
         chosen = options.copy()
-        if not is_sweep and device_for(options.get("device"), args) is None:
-            chosen["device"] = _small_job_device()
+        chosen["device"] = device
         return _EnsembleSolve(Tracer(function, y0, args, chosen), interval, t_eval, events, is_sweep)
 
-    may_sweep = any(is_array(x) or (isinstance(x, Marked) and x.is_swept) for x in [*args, *y0])
-    solve = traced(may_sweep)
-    if may_sweep and not solve.sweep.swept:
-        solve = traced(False)
-    repeats = any(getattr(event, "terminal", 0) > 1 for event in events)
-    if repeats and solve.sweep.swept:
-        raise _core.InputError("in a sweep, an event's `terminal` must be True or False")
+    def prepare(device: _core.Device) -> Job[tuple[_EnsembleSolve, OdeResult]]:
+        solve = traced(device, may_sweep)
+        if may_sweep and not solve.sweep.swept:
+            is_free = device_for(options.get("device"), args) is None
+            solve = traced(_core.Placement(True).device if is_free else device, False)
+        if repeats and solve.sweep.swept:
+            raise _core.InputError("in a sweep, an event's `terminal` must be True or False")
+        return solve.sweep.members or 1, lambda report: (solve, solve.run(report))
 
-    result = reporting(options.get("progress"), solve.run)
+    solve, result = run_placed(prepare, options, [*args, *y0], not may_sweep)
     codes, attempts = solve.ending
     end = _cut_at_repeated_event(result, events, interval["from"]) if repeats else None
     if end is not None:

@@ -15,6 +15,7 @@ from ._tracing import Trace
 from ._types import DeviceLike, real_numbers
 from .observe import Observable
 
+Math = Literal["reproducible", "fast"]
 _DIRECTIONS = ["either", "up", "down", "peak", "trough"]
 
 
@@ -52,6 +53,7 @@ class Options(TypedDict, total=False):
     lyapunov: int
     sensitivities: Sequence[str | int]
     seed: int
+    math: Math
     device: DeviceLike
     dtype: DTypeLike
     progress: Progress

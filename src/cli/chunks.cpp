@@ -34,6 +34,7 @@ class Part {
     options_.stop_at = job.stop_at;
     options_.lyapunov = job.lyapunov;
     options_.seed = job.seed;
+    options_.math = job.math;
     if (job.section)
       options_.events.push_back({.when = binding_->quantity(job.section->definition),
                                  .direction = Direction::Up,

@@ -17,7 +17,8 @@ inline constexpr const char* device_help =
 struct RunFlags {
   std::string model;
   std::vector<std::string> set, sweep, sample, stop_at, observe, sensitivity, show;
-  Flag samples, sampling, table, seed, from, to, method, dt, max_dt, rtol, atol, max_steps, precision, device;
+  Flag samples, sampling, table, seed, from, to, method, dt, max_dt, rtol, atol, max_steps, precision, math,
+      device;
   Flag transient, save, section, lyapunov, out, plot, checkpoint;
 };
 

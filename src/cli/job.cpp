@@ -207,6 +207,8 @@ Job make_job(RunFlags flags) {
   Job job = {choose_members(*model, flags, seed, read_input), model, std::move(recipe)};
   job.seed = seed;
   if (choice_in("--precision", flags.precision, {"f64", "f32"}) == 1) job.layout.real = results::Type::Float;
+  if (choice_in("--math", flags.math, {"reproducible", "fast"}) == 1) job.math = Math::Fast;
+  if (job.math == Math::Fast && !job.is_single()) warn("--math fast changes nothing without --precision f32");
   job.method = choose_method(flags, *model);
   choose_results(job, flags);
   choose_accuracy(job, flags);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <separatrix/method.hpp>
+#include <separatrix/ensemble_options.hpp>
 
 #include "cli/members.hpp"
 #include "cli/observables.hpp"
@@ -27,6 +27,7 @@ struct Job : Members {
   std::size_t lyapunov = 0;
   std::vector<const model::Symbol*> sensitivities = {};
   std::uint64_t seed = 0;
+  Math math = Math::Reproducible;
 
   bool is_single() const { return layout.real == results::Type::Float; }
 };

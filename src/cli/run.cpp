@@ -10,7 +10,7 @@
 #include "cli/progress.hpp"
 #include "cli/ranks.hpp"
 #include "cli/summary.hpp"
-#include "exec/context.hpp"
+#include "exec/placement.hpp"
 #include "results/checkpoint.hpp"
 
 namespace separatrix::cli {
@@ -33,6 +33,15 @@ void require_one_job(const std::string& identity) {
         "SEPARATRIX_MPI=0");
 }
 
+std::optional<exec::Placement> placement_for(const Job& job, const RunFlags& flags) {
+  // Approximations would make the results depend on the choice.
+  if (flags.device || ranks().ranks() > 1 || job.math == Math::Fast) return std::nullopt;
+  return exec::Placement(job.layout.members == 1);
+}
+
+/// Abandons a chunk, so that another device takes it.
+struct Moved : std::exception {};
+
 /// While one chunk is solved, another thread writes the one before.
 class Sweep {
  public:
@@ -41,7 +50,8 @@ class Sweep {
         flags_(flags),
         outputs_(is_first_rank() ? std::make_unique<Outputs>(job, flags) : nullptr),
         summary_(job.layout),
-        device_(device_from(flags.device)),
+        placement_(placement_for(job, flags)),
+        device_(placement_ ? detail::Access::device(placement_->device()) : device_from(flags.device)),
         chunk_size_(chunk_size(job, device_)),
         bar_(job.layout.members,
              !flags.out && !flags.plot && isatty(STDOUT_FILENO) != 0 && chunk_size_ < job.layout.members) {
@@ -83,7 +93,17 @@ class Sweep {
   void solve_next(std::size_t count, std::string_view snapshot) {
     solved_.first = done_, solved_.count = count;
     const Stopwatch solving;
-    solve_chunk(job_, device_, solved_, snapshot, std::bind_front(&Sweep::on_progress, this));
+    const auto solve = [&] {
+      solve_chunk(job_, device_, solved_, snapshot, std::bind_front(&Sweep::on_progress, this));
+    };
+    try {
+      if (placement_) placement_->pause();
+      solve();
+    } catch (const Moved&) {
+      device_ = detail::Access::device(placement_.value().device());
+      chunk_size_ = chunk_size(job_, device_);
+      solve();
+    }
     solving_seconds_ += solving.seconds();
     done_ += count;
     if (done_ == job_.layout.members) bar_.hide();
@@ -97,7 +117,10 @@ class Sweep {
   }
 
   void on_progress(double fraction, const TakeSnapshot& take_snapshot) {
-    bar_.show(static_cast<double>(done_) + fraction * static_cast<double>(solved_.count));
+    const double members_done = static_cast<double>(done_) + fraction * static_cast<double>(solved_.count);
+    if (placement_ && placement_->moves(members_done / static_cast<double>(job_.layout.members), chunk_size_))
+      throw Moved();
+    bar_.show(members_done);
     if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
       await_writing();
     const bool is_interrupted = ranks().any(Interruptions::has_come());
@@ -152,6 +175,7 @@ class Sweep {
   /// This and the checkpoint are rank 0's alone.
   std::unique_ptr<Outputs> outputs_;
   Summary summary_;
+  std::optional<exec::Placement> placement_;
   Device device_;
   std::size_t chunk_size_;
   std::optional<results::Checkpoint> checkpoint_;

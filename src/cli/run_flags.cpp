@@ -41,6 +41,8 @@ constexpr std::array flag_rows = std::to_array<FlagRow>({
      "A time at which the equations jump, which no step may cross"},
     {"--precision", &RunFlags::precision, "f64|f32", solving_group,
      "Double (the default) or single precision"},
+    {"--math", &RunFlags::math, "reproducible|fast", solving_group,
+     "With f32, fast lets a GPU approximate functions, so that devices differ"},
     {"--device", &RunFlags::device, "SPEC", solving_group, device_help, false},
     {"--transient", &RunFlags::transient, "T", results_group, "Write and observe nothing before this time"},
     {"--save", &RunFlags::save, "end|COUNT", results_group,

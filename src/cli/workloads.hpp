@@ -10,7 +10,8 @@
 // The benchmark problems, written with the public interface alone. docs/performance.md defines them.
 namespace separatrix::workloads {
 
-inline auto lorenz_system(const Array<double>& r) {
+template <class T>
+auto lorenz_system(const Array<T>& r) {
   return [r](const auto& x, auto& dxdt, const auto& /*t*/) {
     dxdt[0] = 10 * (x[1] - x[0]);
     dxdt[1] = r * x[0] - x[1] - x[0] * x[2];
@@ -41,25 +42,16 @@ inline double split_mix(std::uint64_t i) {
   return static_cast<double>((z ^ z >> 31) >> 11) * 0x1p-53;
 }
 
-template <class Formula>
-std::vector<double> listed(std::size_t count, const Formula& formula) {
-  std::vector<double> values;
-  while (values.size() < count) values.push_back(formula(values.size()));
-  return values;
-}
-
 struct Chain {
   static double phase(std::size_t i) { return 2 * std::numbers::pi * split_mix(i); }
   auto omega() const {
     return
         [n = static_cast<double>(size)](std::size_t i) { return 6 * (n - static_cast<double>(i)) / (n * n); };
   }
-  /// On the host, for other solvers.
-  std::vector<double> phases() const { return listed(size, phase); }
-  std::vector<double> omegas() const { return listed(size, omega()); }
 
+  template <class T = double>
   auto system(const Device& device) const {
-    return [omega = tabulate(device, size, omega())](const auto& x, auto& dxdt, const auto& /*t*/) {
+    return [omega = tabulate<T>(device, size, omega())](const auto& x, auto& dxdt, const auto& /*t*/) {
       dxdt = omega + sin(shift(x, 1) - x) + sin(x - shift(x, -1));
     };
   }
@@ -81,15 +73,13 @@ struct Lattice {
     }
     return triplets;
   }
-  /// On the host, for other solvers.
-  std::vector<double> positions() const { return listed(size(), position); }
-  std::vector<Triplet> all_entries() const { return entries(0, static_cast<std::int64_t>(size())); }
 
   SparseMatrix<double> matrix(const Device& device) const {
     return SparseMatrix<double>::from_rows(device, {size(), size()},
                                            std::bind_front(&Lattice::entries, this));
   }
-  static auto force(const SparseMatrix<double>& a) {
+  template <class T>
+  static auto force(const SparseMatrix<T>& a) {
     return [a](const auto& q, auto& dp) { dp = a * q - 0.01 * q * q * q; };
   }
 

@@ -133,6 +133,10 @@ class VectorPrinter : public Printer {
     }
   }
 
+  bool keeps_copies_apart(std::span<const Id> run) const override {
+    return plan::is_quicker_apart(graph(), run, schedule_);
+  }
+
   void open_region(RegionId id) override {
     const Region& region = graph().regions[id];
     if (!is_masked(id)) return Printer::open_region(id);

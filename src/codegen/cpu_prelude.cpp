@@ -59,11 +59,16 @@ OUT_OF_LINE i32v claim(mask m, i32* counter) {
   EACH_LANE if (m[lane]) places[lane] = next++;
   return places;
 }
-#define FOR_NUMBERS(T, I) \
+#define BY_BITS(I, m, a, b) (((I)a & m) | ((I)b & ~m))
+#define BY_BLENDING(I, m, a, b) ({ \
+  typedef f32 words __attribute__((vector_size(32))); \
+  __builtin_ia32_blendvps256((words)b, (words)a, (words)m); \
+})
+#define FOR_NUMBERS(T, I, CHOOSE) \
   INLINE T##v splat_##T(T x) { return x - (T##v){0}; } \
   INLINE T##v select_##T(mask m, T##v a, T##v b) { \
     const I##v wide = __builtin_convertvector(m, I##v); \
-    return (T##v)(((I##v)a & wide) | ((I##v)b & ~wide)); \
+    return (T##v)CHOOSE(I##v, wide, a, b); \
   } \
   OUT_OF_LINE T##v gather_##T(mask m, const T* p, i64v at) { \
     T##v x = {0}; \
@@ -164,7 +169,10 @@ INLINE bool any(mask m) {{ {4} }}
   text += fmt::format("#define ACCESS {}\n", schedule.inlines_memory_access ? "INLINE" : "OUT_OF_LINE");
   for (const Type type : {Type::U8, Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64}) {
     if (!kernel.uses(type)) continue;
-    text += fmt::format("FOR_NUMBERS({}, {})\n", name_of(type), name_of(unsigned_like(type)));
+    // AVX-512 does the three operations on bits in one instruction, and AVX2 has one of its own.
+    const bool blends = schedule.vector_bytes == 32 && static_cast<int>(size_of(type)) * schedule.lanes == 32;
+    text += fmt::format("FOR_NUMBERS({}, {}, {})\n", name_of(type), name_of(unsigned_like(type)),
+                        blends ? "BY_BLENDING" : "BY_BITS");
     if (is_float(type)) text += float_helpers(type, schedule);
   }
   text += '\n' + callee_definitions(kernel, "OUT_OF_LINE");

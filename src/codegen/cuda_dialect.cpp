@@ -26,6 +26,12 @@ typedef double f64;
 #define is_sparse() (__popc(__activemask()) <= 16)
 #define team_barrier __syncthreads
 #define warp_barrier __syncwarp
+#define fast_sin __sinf
+#define fast_cos __cosf
+#define fast_exp __expf
+#define fast_log __logf
+#define fast_divide __fdividef
+static __device__ __forceinline__ f32 fast_sqrt(f32 x) { asm("sqrt.approx.f32 %0, %0;" : "+f"(x)); return x; }
 #define first_in_lockstep index
 #define last_in_lockstep index
 static __device__ __forceinline__ f64 pinned(f64 x) { asm volatile("" : "+d"(x)); return x; }

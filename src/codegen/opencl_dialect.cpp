@@ -18,6 +18,12 @@ typedef float f32;
 #define load_once(p) (*(p))
 #define team_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #define warp_barrier team_barrier
+#define fast_sin native_sin
+#define fast_cos native_cos
+#define fast_exp native_exp
+#define fast_log native_log
+#define fast_sqrt native_sqrt
+#define fast_divide native_divide
 #define first_in_lockstep index
 #define last_in_lockstep index
 #ifdef __NV_CL_C_VERSION

@@ -136,6 +136,7 @@ std::string Printer::expression(Id id, int copy) const {
   if (node.op == Op::Barrier)
     return static_cast<Scope>(node.payload) == Scope::Team ? "team_barrier()" : "warp_barrier()";
   if (node.op == Op::IsSparse) return "is_sparse()";
+  if (is_approximate(node.op)) return fmt::format("{}({})", describe(node.op).name, fmt::join(x, ", "));
   const Type from = graph_[node.slots[0]].type;
   switch (node.op) {
     case Op::Result:
@@ -188,6 +189,11 @@ void Printer::print_body(RegionId region) {
       print_branches({std::exchange(next, end), end});
       continue;
     }
+    if (const auto end = std::find_if_not(next, body.end(), [&](Id id) { return is_pure(graph_[id].op); });
+        end != next) {
+      print_arithmetic({std::exchange(next, end), end});
+      continue;
+    }
     const Id id = *next++;
     const Node& node = graph_[id];
     if (node.op == Op::Control) {
@@ -196,9 +202,24 @@ void Printer::print_body(RegionId region) {
     } else if (node.op == Op::While) {
       leave_unless(region);
     } else {
-      for (int copy = 0; copy < copies(id); ++copy) {
-        const std::string target = fmt::format("const {} {} = ", type_name(id), name(id, copy));
-        line("{}{};", gives_value(node.op) ? target : "", expression(id, copy));
+      for (int copy = 0; copy < copies(id); ++copy) print_statement(id, copy);
+    }
+  }
+}
+
+void Printer::print_statement(Id id, int copy) {
+  const std::string target = fmt::format("const {} {} = ", type_name(id), name(id, copy));
+  line("{}{};", gives_value(graph_[id].op) ? target : "", expression(id, copy));
+}
+
+void Printer::print_arithmetic(std::span<const Id> run) {
+  const std::size_t together = keeps_copies_apart(run) ? run.size() : 1;
+  for (; !run.empty(); run = run.subspan(together)) {
+    int most_copies = 1;
+    for (int copy = 0; copy < most_copies; ++copy) {
+      for (const Id id : run.first(together)) {
+        most_copies = std::max(most_copies, copies(id));
+        if (copy < copies(id)) print_statement(id, copy);
       }
     }
   }

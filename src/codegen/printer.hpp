@@ -34,6 +34,9 @@ class Printer {
   }
   virtual std::string expression(ir::Id id, int copy) const;
 
+  /// Of nodes that compute and do nothing else: whether to print each copy of them all before the next copy.
+  virtual bool keeps_copies_apart(std::span<const ir::Id> /*run*/) const { return false; }
+
   virtual void open_region(ir::RegionId region);
   virtual void leave_unless(ir::RegionId loop);
   virtual std::string updated(ir::Id carry, std::string next, int copy) const;
@@ -56,6 +59,8 @@ class Printer {
 
  private:
   void print_body(ir::RegionId region);
+  void print_statement(ir::Id id, int copy);
+  void print_arithmetic(std::span<const ir::Id> run);
   void print_branches(std::span<const ir::Id> controls);
   void declare_carries(const ir::Region& region);
   void print_region(ir::RegionId id);

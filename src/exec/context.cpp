@@ -59,7 +59,7 @@ std::shared_ptr<const device::Kernel> Context::kernel(const std::string& key,
                                                       const std::function<ir::Graph()>& build) {
   backend();
   return kernels_.get(key, [&] {
-    ir::Graph lowered = plan::lower(build());
+    ir::Graph lowered = plan::lower(build(), target());
     if (!info_.has_double && lowered.uses(ir::Type::F64)) {
       refuse("{} has no double precision; use float, or another device", info_.name);
     }

@@ -98,6 +98,11 @@ std::vector<Context*> open_best(const RankPlace& place) {
 
 }  // namespace
 
+Context* open_cpu() {
+  const Search found = search("cpu");
+  return found.positions.empty() ? nullptr : &Inventory::current().open(*found.driver, found.positions[0], 0);
+}
+
 Context& open_devices(std::optional<std::string_view> names, Messenger& messenger) {
   return *messenger.guard([&] {
     const RankPlace& place = messenger.place();

@@ -1,6 +1,7 @@
 #include "exec/inventory.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
 #include <atomic>
 
 #include "exec/partition/group.hpp"
@@ -59,6 +60,12 @@ Context& Inventory::join(const std::vector<Context*>& devices, Messenger& messen
   std::unique_ptr<Context>& context = opened_[key];
   if (!context) context = join_devices(devices, messenger);
   return *context;
+}
+
+bool Inventory::has_opened_a_gpu() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(opened_,
+                             [](const auto& entry) { return entry.second && entry.second->info().is_gpu; });
 }
 
 bool Inventory::was_started_by_an_ancestor(const device::Driver& driver) const {

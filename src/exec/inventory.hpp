@@ -21,6 +21,7 @@ class Inventory {
   Context& adopt(const device::Driver& driver, void* queue);
   /// Without other ranks, the same devices always make the same group.
   Context& join(const std::vector<Context*>& devices, Messenger& messenger);
+  bool has_opened_a_gpu();
 
  private:
   bool was_started_by_an_ancestor(const device::Driver& driver) const;

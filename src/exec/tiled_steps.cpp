@@ -18,59 +18,68 @@ std::unique_ptr<TiledSteps> TiledSteps::make(Context& context, const plan::StepM
                                              const std::vector<plan::Tiling>& tilings,
                                              const std::optional<plan::Share>& share) {
   for (const plan::Tiling& tiling : tilings) {
-    plan::TileKernel tiles = tile_kernel(map, stencil, tiling, context.target(), share);
-    auto kernel = context.kernel(fingerprint(tiles.kernel), [&] { return tiles.kernel; });
+    auto steps = std::make_unique<TiledSteps>(context, map, stencil, tiling, share);
     // A driver says only now how large a team the kernel's registers allow.
-    if (kernel->program->can_launch())
-      return std::make_unique<TiledSteps>(context, map, static_cast<std::size_t>(stencil.grid.size),
-                                          tiling.depth, std::move(tiles), std::move(kernel));
+    if (steps->compiled_for(tiling.depth).kernel->program->can_launch()) return steps;
   }
   return nullptr;
 }
 
-TiledSteps::TiledSteps(Context& context, const plan::StepMap& map, std::size_t size, std::int64_t depth,
-                       plan::TileKernel tiles, std::shared_ptr<const device::Kernel> kernel)
+TiledSteps::TiledSteps(Context& context, plan::StepMap map, plan::Stencil stencil, const plan::Tiling& tiling,
+                       const std::optional<plan::Share>& share)
     : context_(context),
-      fields_(map.fields),
-      size_(size),
-      depth_(depth),
-      tiles_(std::move(tiles)),
-      kernel_(std::move(kernel)) {
-  const ir::Graph& function = map.graph.function;
+      map_(std::move(map)),
+      stencil_(std::move(stencil)),
+      tiling_(tiling),
+      share_(share),
+      size_(static_cast<std::size_t>(stencil_.grid.size)) {
+  const ir::Graph& function = map_.graph.function;
   for (const ir::Id output : function.outputs)
     bytes_a_cell_ += output_bytes_.emplace_back(size_of(plan::stored_type(function[output].type)));
-  for (const plan::Slot slot : tiles_.bindings.buffers) bytes_a_cell_ += size_of(function.inputs[slot]);
+  for (const plan::Slot slot : compiled_for(tiling.depth).tiles.bindings.buffers)
+    bytes_a_cell_ += size_of(function.inputs[slot]);
+}
+
+const TiledSteps::Compiled& TiledSteps::compiled_for(std::int64_t count) {
+  plan::Tiling tiling = tiling_;
+  if (tiling.streamed_axis) tiling.depth = count;
+  if (const auto known = compiled_.find(tiling.depth); known != compiled_.end()) return known->second;
+  plan::TileKernel tiles = tile_kernel(map_, stencil_, tiling, context_.target(), share_);
+  auto kernel = context_.kernel(fingerprint(tiles.kernel), [&] { return tiles.kernel; });
+  return compiled_.emplace(tiling.depth, Compiled{std::move(tiles), std::move(kernel)}).first->second;
 }
 
 std::vector<Operand> TiledSteps::advance(const std::vector<Operand>& inputs, std::vector<Operand> fields,
                                          std::int64_t first_step, std::int64_t count) {
   std::vector<Operand> slots = inputs;
-  for (std::int64_t done = 0; done < count; done += depth_) {
-    std::move(fields.begin(), fields.begin() + static_cast<std::ptrdiff_t>(fields_), slots.begin());
+  for (std::int64_t done = 0; done < count; done += depth()) {
+    std::move(fields.begin(), fields.begin() + static_cast<std::ptrdiff_t>(map_.fields), slots.begin());
     fields.clear();
-    const Arguments arguments = prepare(slots, first_step + done, std::min(depth_, count - done));
-    launch(arguments, true, true);
-    while (fields.size() < output_bytes_.size()) fields.push_back({arguments.buffers[fields.size()]});
+    const Round round = prepare(slots, first_step + done, std::min(depth(), count - done));
+    launch(round, true, true);
+    while (fields.size() < output_bytes_.size()) fields.push_back({round.arguments.buffers[fields.size()]});
   }
   return fields;
 }
 
-Arguments TiledSteps::prepare(const std::vector<Operand>& inputs, std::int64_t first_step,
-                              std::int64_t count) const {
+TiledSteps::Round TiledSteps::prepare(const std::vector<Operand>& inputs, std::int64_t first_step,
+                                      std::int64_t count) {
+  const Compiled& compiled = compiled_for(count);
+  const plan::TileKernel& tiles = compiled.tiles;
   Arguments arguments = {{}, {ir::to_bits(count), ir::to_bits(first_step)}};
-  arguments.inputs.insert(arguments.inputs.end(), tiles_.geometry.begin(), tiles_.geometry.end());
-  for (const plan::Binding& input : tiles_.bindings.inputs)
-    arguments.inputs.push_back(inputs[input.of].value);
+  arguments.inputs.insert(arguments.inputs.end(), tiles.geometry.begin(), tiles.geometry.end());
+  for (const plan::Binding& input : tiles.bindings.inputs) arguments.inputs.push_back(inputs[input.of].value);
   for (const std::size_t bytes : output_bytes_) arguments.buffers.push_back(context_.allocate(size_, bytes));
-  for (const plan::Slot slot : tiles_.bindings.buffers) arguments.buffers.push_back(inputs[slot].memory);
-  return arguments;
+  for (const plan::Slot slot : tiles.bindings.buffers) arguments.buffers.push_back(inputs[slot].memory);
+  return {&compiled, std::move(arguments)};
 }
 
-void TiledSteps::launch(const Arguments& arguments, bool ends, bool middle) const {
-  const std::int64_t first = ends ? 0 : tiles_.indices_at_ends;
-  const std::int64_t end = middle ? tiles_.indices : tiles_.indices_at_ends;
-  const double part = static_cast<double>(end - first) / static_cast<double>(tiles_.indices);
-  context_.launch(*kernel_, arguments, first, end,
+void TiledSteps::launch(const Round& round, bool ends, bool middle) const {
+  const plan::TileKernel& tiles = round.compiled->tiles;
+  const std::int64_t first = ends ? 0 : tiles.indices_at_ends;
+  const std::int64_t end = middle ? tiles.indices : tiles.indices_at_ends;
+  const double part = static_cast<double>(end - first) / static_cast<double>(tiles.indices);
+  context_.launch(*round.compiled->kernel, round.arguments, first, end,
                   static_cast<std::size_t>(part * static_cast<double>(size_ * bytes_a_cell_)));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "exec/steps.hpp"
@@ -19,27 +20,40 @@ class TiledSteps : public Steps {
                                           const plan::Stencil& stencil,
                                           const std::vector<plan::Tiling>& tilings,
                                           const std::optional<plan::Share>& share = {});
-  TiledSteps(Context& context, const plan::StepMap& map, std::size_t size, std::int64_t depth,
-             plan::TileKernel tiles, std::shared_ptr<const device::Kernel> kernel);
+  TiledSteps(Context& context, plan::StepMap map, plan::Stencil stencil, const plan::Tiling& tiling,
+             const std::optional<plan::Share>& share);
 
   std::vector<Operand> advance(const std::vector<Operand>& inputs, std::vector<Operand> fields,
                                std::int64_t first_step, std::int64_t count) override;
-  std::int64_t depth() const override { return depth_; }
+  std::int64_t depth() const override { return tiling_.depth; }
 
-  /// For one launch, of `depth` steps at most. The first buffers are new, and receive the outputs.
-  Arguments prepare(const std::vector<Operand>& inputs, std::int64_t first_step, std::int64_t count) const;
+  struct Compiled {
+    plan::TileKernel tiles;
+    std::shared_ptr<const device::Kernel> kernel;
+  };
+  struct Round {
+    const Compiled* compiled;
+    /// The first buffers are new, and receive the outputs.
+    Arguments arguments;
+  };
+  /// Of `depth` steps at most.
+  Round prepare(const std::vector<Operand>& inputs, std::int64_t first_step, std::int64_t count);
   /// Runs the tiles at the ends of a share, or the rest, or both.
-  void launch(const Arguments& arguments, bool ends, bool middle) const;
+  void launch(const Round& round, bool ends, bool middle) const;
 
  private:
+  const Compiled& compiled_for(std::int64_t count);
+
   Context& context_;
-  std::size_t fields_;
+  plan::StepMap map_;
+  plan::Stencil stencil_;
+  plan::Tiling tiling_;
+  std::optional<plan::Share> share_;
   std::size_t size_;
-  std::int64_t depth_;
   std::vector<std::size_t> output_bytes_;
   std::size_t bytes_a_cell_ = 0;
-  plan::TileKernel tiles_;
-  std::shared_ptr<const device::Kernel> kernel_;
+  /// By depth. Only streams need more than one.
+  std::map<std::int64_t, Compiled> compiled_;
 };
 
 }  // namespace separatrix::exec

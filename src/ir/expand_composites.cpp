@@ -3,10 +3,11 @@
 
 namespace separatrix::ir {
 
-Graph expand_composites(const Graph& graph) {
-  return rewrite(graph, [](const Node& node, std::span<const Value> operands) {
+Graph expand_composites(const Graph& graph, bool keeps_approximations) {
+  return rewrite(graph, [&](const Node& node, std::span<const Value> operands) {
     const auto expand = describe(node.op).expand;
-    return expand != nullptr ? expand(operands, node.type) : copy_node(node, operands);
+    const bool stays = expand == nullptr || (keeps_approximations && is_approximate(node.op));
+    return stays ? copy_node(node, operands) : expand(operands, node.type);
   });
 }
 

@@ -3,12 +3,14 @@
 #include <array>
 
 #include "ir/math/functions.hpp"
+#include "ir/notation.hpp"
 
 namespace separatrix::ir {
 namespace {
 
 using enum Signature;
 
+constexpr int division_cost = 12;
 constexpr int function_cost = 24;
 
 template <Value (*Define)(Value)>
@@ -50,7 +52,7 @@ constexpr std::array table = {
     Operation{Op::Add, "add", 2, Number, 1},
     Operation{Op::Subtract, "subtract", 2, Number, 1},
     Operation{Op::Multiply, "multiply", 2, Number, 1},
-    Operation{Op::Divide, "divide", 2, Number, 12},
+    Operation{Op::Divide, "divide", 2, Number, division_cost},
     Operation{Op::Negate, "negate", 1, Number, 0},
     Operation{Op::Abs, "abs", 1, Float, 1},
     Operation{Op::Sqrt, "sqrt", 1, Float, 16},
@@ -73,7 +75,7 @@ constexpr std::array table = {
     Operation{Op::Convert, "convert", 1, Conversion, 0,
               [](std::span<const Value> x, Type to) { return math::convert(x[0], to); }},
     Operation{Op::Keep, "keep", 1, Conversion, 0, [](std::span<const Value> x, Type) { return x[0]; }},
-    binary<math::quotient>(Op::Quotient, "quotient", Number, 12),
+    binary<math::quotient>(Op::Quotient, "quotient", Number, division_cost),
     binary<math::remainder>(Op::Remainder, "remainder", Integer),
     unary<math::magnitude>(Op::Magnitude, "magnitude", Number, 1),
     binary<math::min>(Op::Min, "min", Number, 2),
@@ -104,6 +106,12 @@ constexpr std::array table = {
     unary<math::erfc>(Op::Erfc, "erfc"),
     philox<0>(Op::PhiloxLow, "philox_low"),
     philox<1>(Op::PhiloxHigh, "philox_high"),
+    unary<math::sin>(Op::FastSin, "fast_sin", Float, division_cost),
+    unary<math::cos>(Op::FastCos, "fast_cos", Float, division_cost),
+    unary<math::exp>(Op::FastExp, "fast_exp", Float, division_cost),
+    unary<math::log>(Op::FastLog, "fast_log", Float, division_cost),
+    unary<sqrt>(Op::FastSqrt, "fast_sqrt", Float, division_cost),
+    binary<math::quotient>(Op::FastDivide, "fast_divide", Float, division_cost),
     Operation{Op::Shift, "shift", 3, Special, 1},
     Operation{Op::At, "at", 2, Special, 1},
     Operation{Op::Reduce, "reduce", 1, Special},

@@ -103,6 +103,14 @@ enum class Op : std::uint8_t {
   PhiloxLow,  ///< Of a u64 key, counter and stream.
   PhiloxHigh,
 
+  // Approximations in single precision, which a GPU has in hardware. Elsewhere they are the exact operations.
+  FastSin,
+  FastCos,
+  FastExp,
+  FastLog,
+  FastSqrt,
+  FastDivide,
+
   // Crossings, whose payload is in ir/crossing.hpp.
   Shift,  ///< Of a subject, an offset and the value beyond a constant edge.
   At,     ///< Of a subject and a position in it.
@@ -154,6 +162,7 @@ const Operation& find_operation(std::string_view name);
 /// A function of its operands alone, so it can be shared, moved and folded.
 inline bool is_pure(Op op) { return op >= Op::Add; }
 inline bool is_primitive(Op op) { return op >= Op::Add && op <= Op::Cast; }
+inline bool is_approximate(Op op) { return op >= Op::FastSin && op <= Op::FastDivide; }
 inline bool is_crossing(Op op) { return op >= Op::Shift; }
 inline bool writes_memory(Op op) { return op >= Op::Store && op <= Op::AtomicAdd; }
 /// It is never dead.

@@ -14,16 +14,16 @@ using TimeAt = std::function<Value(double)>;
 
 /// One step of an explicit method, written into the graph that its arguments belong to.
 struct RungeKuttaStep {
-  /// `slope` is the derivative at `x`.
+  /// `slope` is the derivative at `x`. `lengths` has the step's for each state; see Factors.
   RungeKuttaStep(const Tableau& tableau, const Derivative& derivative, const Vector& x, const Vector& slope,
-                 Value h, const TimeAt& time_at);
+                 const Vector& lengths, const TimeAt& time_at);
 
   /// For each of the tableau's estimates, the error of each state. The derivative at `end` must have been
   /// added to `slopes`.
   Vectors errors() const;
 
   const Tableau& tableau;
-  Value h;
+  Vector lengths;
   Vectors slopes;
   Vector end;
 };

@@ -6,12 +6,12 @@
 namespace separatrix::ode {
 
 // Time moves with the positions. The half of each derivative that is not used is dead code.
-Vector symplectic_step(const Tableau& tableau, const Derivative& derivative, Vector x, Value h,
+Vector symplectic_step(const Tableau& tableau, const Derivative& derivative, Vector x, const Vector& lengths,
                        const TimeAt& time_at, const Vector& is_position) {
   const auto advance = [&](bool moves_positions, double weight, double fraction) {
     if (weight == 0) return;
-    x = each({x, derivative(x, time_at(fraction)), is_position}, [&](const Values& of) {
-      const Value moved = fma(h * weight, of[1], of[0]);
+    x = each({x, derivative(x, time_at(fraction)), is_position, lengths}, [&](const Values& of) {
+      const Value moved = fma(of[3] * weight, of[1], of[0]);
       if (const std::optional<ir::Bits> known = of[2].constant())
         return (*known != 0) == moves_positions ? moved : of[0];
       return select(of[2] == (moves_positions ? 1 : 0), moved, of[0]);
@@ -26,11 +26,11 @@ Vector symplectic_step(const Tableau& tableau, const Derivative& derivative, Vec
   return x;
 }
 
-Vector fixed_step(const Tableau& tableau, const Derivative& derivative, const Vector& x, Value h,
-                  const TimeAt& time_at, const Vector& is_position) {
+Vector fixed_step(const Tableau& tableau, const Derivative& derivative, const Vector& x,
+                  const Vector& lengths, const TimeAt& time_at, const Vector& is_position) {
   if (tableau.family == Family::Symplectic)
-    return symplectic_step(tableau, derivative, x, h, time_at, is_position);
-  return RungeKuttaStep(tableau, derivative, x, derivative(x, time_at(0)), h, time_at).end;
+    return symplectic_step(tableau, derivative, x, lengths, time_at, is_position);
+  return RungeKuttaStep(tableau, derivative, x, derivative(x, time_at(0)), lengths, time_at).end;
 }
 
 std::vector<bool> find_positions(const ir::Graph& function, std::size_t states, std::string_view method) {

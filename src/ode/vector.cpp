@@ -117,18 +117,23 @@ Value fold(Value initial, const Vectors& operands,
   return initial;
 }
 
-// Dividing by the first weight saves a multiplication for each element.
 Vector combine(const Weights& weights, const Vectors& vectors, Value scale, const Vector& start) {
+  return combine(weights, vectors, Values(vectors[0].size(), scale), start);
+}
+
+// Dividing by the first weight saves a multiplication for each element.
+Vector combine(const Weights& weights, const Vectors& vectors, const Vector& scales, const Vector& start) {
   Weights used;
   Vectors operands;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] != 0) used.push_back(weights[i]), operands.push_back(vectors.at(i));
   }
   const bool has_start = start.size() > 0;
-  if (used.empty()) return has_start ? start : Values(vectors[0].size(), like(scale, 0));
+  if (used.empty()) return has_start ? start : Values(vectors[0].size(), like(scales[0], 0));
+  operands.push_back(scales);
   if (has_start) operands.push_back(start);
-  const Value factor = scale * used[0];
   return each(operands, [&](const Values& x) {
+    const Value factor = x[used.size()] * used[0];
     Value sum = x[0];
     for (std::size_t i = 1; i < used.size(); ++i) sum = fma(used[i] / used[0], x[i], sum);
     return has_start ? fma(factor, sum, x.back()) : factor * sum;

@@ -57,6 +57,8 @@ Value fold(Value initial, const Vectors& operands,
 
 /// A weighted sum of some vectors, times `scale`, plus `start` if that is not empty.
 Vector combine(const Weights& weights, const Vectors& vectors, Value scale, const Vector& start = {});
+/// The same with a scale for each element.
+Vector combine(const Weights& weights, const Vectors& vectors, const Vector& scales, const Vector& start);
 
 Value all_finite(const Vector& vector);
 

@@ -1,8 +1,8 @@
 #include "plan/lower.hpp"
 
-#include "ir/notation.hpp"
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
+#include "plan/word.hpp"
 
 namespace separatrix::plan {
 namespace {
@@ -24,25 +24,24 @@ Graph spill_inputs(const Graph& kernel) {
       inputs.push_back(builder.input(type));
     } else {
       const Value bits = builder.load(overflow, builder.constant(Type::I64, inputs.size() - kept));
-      inputs.push_back(bitcast(cast(bits, unsigned_like(type)), type));
+      inputs.push_back(from_word(bits, type));
     }
   }
   inline_graph(builder, kernel, inputs, {});
   return builder.finish();
 }
 
-Graph remove_dead_code(const Graph& kernel) { return rewrite(kernel); }
-
 }  // namespace
 
-Graph lower(const Graph& kernel) {
-  Graph graph = spill_inputs(kernel);
-  for (const auto pass : {expand_composites, simplify, remove_dead_code}) graph = pass(graph);
+Graph lower(const Graph& kernel, const Target& target) {
+  // The last rewrite drops what simplifying has left dead.
+  Graph graph = rewrite(simplify(expand_composites(spill_inputs(kernel), target.kind == Target::Kind::Gpu)));
   graph.notes = kernel.notes;
   for (std::shared_ptr<const Graph>& routine : graph.routines) {
-    routine = std::make_shared<const Graph>(lower(*routine));
+    routine = std::make_shared<const Graph>(lower(*routine, target));
     for (const auto& callee : routine->callees) list_once(graph.callees, callee);
   }
+  if (target.kind == Target::Kind::Vector) graph = shorten_lives(std::move(graph));
   // A team's thread has several cells to overlap, and its schedule has left it the registers.
   return graph.pace.team > 1 ? postpone_branches(std::move(graph)) : graph;
 }

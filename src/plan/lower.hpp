@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "ir/graph.hpp"
+#include "plan/target.hpp"
 
 namespace separatrix::plan {
 
@@ -10,10 +11,11 @@ namespace separatrix::plan {
 /// of the range.
 inline constexpr std::size_t argument_slots = 1024 / 8 - 2;
 
-/// Turns a kernel into primitives that any back end can run, without changing a bit of its results.
+/// Turns a kernel into primitives that any back end can run, without changing a bit of its results. A GPU
+/// keeps the approximations too.
 ///
 /// If the kernel has more inputs than there are slots, the result has fewer: it reads the remainder from one
 /// more buffer, of u64, which comes last.
-ir::Graph lower(const ir::Graph& kernel);
+ir::Graph lower(const ir::Graph& kernel, const Target& target = {});
 
 }  // namespace separatrix::plan

@@ -22,6 +22,8 @@ struct Target {
   int vector_bytes = 16;
   /// Cores, or a GPU's multiprocessors.
   int units = 1;
+  /// How much of a CPU's caches a core may fill with a tile.
+  std::size_t tile_bytes = 2 << 20;
 };
 
 }  // namespace separatrix::plan

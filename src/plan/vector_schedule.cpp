@@ -1,6 +1,8 @@
 #include "plan/vector_schedule.hpp"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "ir/variation.hpp"
 #include "plan/cost.hpp"
@@ -61,6 +63,25 @@ VectorSchedule schedule_vectors(const Graph& kernel, int vector_bytes) {
   constexpr std::size_t small = 1000;
   const int lanes = vector_bytes / lane_bytes(kernel);
   return {vector_bytes, lanes, copies_to_hide_latency(kernel, lanes), streams && kernel.nodes.size() < small};
+}
+
+// Taking turns, the copies need all their registers at once. One after another they do not, and a processor
+// still overlaps them if they are short enough for it to see past one.
+bool is_quicker_apart(const Graph& kernel, std::span<const Id> run, const VectorSchedule& schedule) {
+  constexpr std::size_t within_sight = 72;
+  if (run.size() > within_sight || !kernel.regions[kernel[run[0]].region].is_hot) return false;
+  std::set<Id> live;
+  std::size_t most_live = 0;
+  for (auto id = run.rbegin(); id != run.rend(); ++id) {
+    live.erase(*id);
+    for (const Id operand : kernel[*id].operands()) {
+      if (kernel[operand].region == kernel[*id].region && is_float(kernel[operand].type))
+        live.insert(operand);
+    }
+    most_live = std::max(most_live, live.size());
+  }
+  return std::cmp_greater(most_live * static_cast<std::size_t>(schedule.copies),
+                          schedule.vector_bytes == 64 ? 40 : 20);
 }
 
 }  // namespace separatrix::plan

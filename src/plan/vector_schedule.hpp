@@ -18,4 +18,7 @@ struct VectorSchedule {
 
 VectorSchedule schedule_vectors(const ir::Graph& kernel, int vector_bytes);
 
+/// Whether the copies of a run of arithmetic should follow each other whole, instead of taking turns.
+bool is_quicker_apart(const ir::Graph& kernel, std::span<const ir::Id> run, const VectorSchedule& schedule);
+
 }  // namespace separatrix::plan

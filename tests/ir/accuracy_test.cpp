@@ -33,7 +33,7 @@ struct Oracle {
 const Oracle& oracle_for(std::string_view name) {
   static const std::map<std::string_view, Oracle> oracles = {{"ceil", {0, mpfr_rint_ceil}},
                                                              {"fmod", {0, nullptr, mpfr_fmod}},
-                                                             {"sin", {3, mpfr_sin}},
+                                                             {"sin", {4, mpfr_sin}},
                                                              {"cos", {3, mpfr_cos}},
                                                              {"tan", {4, mpfr_tan}},
                                                              {"asin", {3, mpfr_asin}},

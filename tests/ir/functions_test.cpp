@@ -36,6 +36,19 @@ TEST_P(Functions, AreExactWherePeopleExpectIt) {
   const Array<double> zero = array({0.0});
   EXPECT_EQ(only<double>(cos(zero) + cosh(zero) + exp(zero) + erfc(zero) + sin(zero + std::numbers::pi / 2)),
             5);
+  const std::vector<double> peaks = {std::numbers::pi / 2, -std::numbers::pi / 2, 3 * std::numbers::pi / 2};
+  EXPECT_EQ(values<double>(sin(array(peaks))), (std::vector<double>{1, -1, -1}));
+  EXPECT_EQ(only<float>(sin(array<float>({std::numbers::pi_v<float> / 2}))), 1);
+}
+
+// Every number that is near enough to pi/2 for a few roundings to matter.
+TEST(Sine, NeverPassesOne) {
+  const Device cpu("cpu");
+  const auto around = [&](std::int64_t count) {
+    return indices(cpu, static_cast<std::size_t>(2 * count)) - count;
+  };
+  EXPECT_EQ(max(sin(std::numbers::pi / 2 + Expr<double>(around(1 << 27)) * 0x1p-52)), 1);
+  EXPECT_EQ(max(sin(std::numbers::pi_v<float> / 2 + Expr<float>(around(1 << 14)) * 0x1p-23F)), 1);
 }
 
 TEST_P(Functions, MinAndMaxKeepNaN) {

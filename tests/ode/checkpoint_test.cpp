@@ -61,6 +61,15 @@ TEST_F(CheckpointFiles, AreWrittenAsTheSolveGoes) {
   EXPECT_EQ(solve(20, start).t, 0.5);
 }
 
+TEST_F(CheckpointFiles, NoticeAnotherFactorOfTheWholeRate) {
+  options.method = rk4, options.dt = 0.25;
+  const auto decay_at = [&](double rate) {
+    separatrix::solve([=](const auto& u, auto& dudt, const auto&) { dudt = -rate * u; }, start, options);
+  };
+  decay_at(1);
+  EXPECT_THAT([&] { decay_at(2); }, is_refused("other equations or parameters"));
+}
+
 TEST_F(CheckpointFiles, OfAnotherSolveAreRefusedAndKept) {
   solve(20, start);
   const std::string kept = contents(options.checkpoint);

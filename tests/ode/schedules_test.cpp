@@ -69,6 +69,61 @@ TEST_P(Schedules, AllGiveTheInterpretersBits) {
   }
 }
 
+TEST_P(Schedules, TakeConstantFactorsIntoTheStepAlike) {
+  const Parameter<> tau(array({0.7, 3.0}));
+  const auto system = [&](const auto& x, auto& dxdt, const auto& t) {
+    dxdt[0] = -(0.3 * (x[0] - t) / tau);
+    dxdt[1] = x[0] * 7;
+  };
+  const EnsembleOptions<> plain = {.to = 2, .method = rk4, .dt = 0.01};
+  const EnsembleResult<> expected = solve(system, {1, 0}, plain);
+  const double lag = 0.7 / 0.3;
+  EXPECT_NEAR(expected.x[0].to_vector()[0], 2 - lag + (1 + lag) * std::exp(-2 / lag), 1e-10);
+
+  EnsembleOptions<> watched = plain;
+  watched.observe = {observe::mean(first_state)};
+  watched.sensitivities = {tau};
+  for (const bool is_looped : {false, true}) {
+    const EnsembleResult<> result = solve_in_launches_of(64, system, {1, 0}, watched, is_looped);
+    EXPECT_TRUE(same_bits(result.x[1].to_vector(), expected.x[1].to_vector()));
+    EXPECT_NEAR(result.observed[0].to_vector()[0], expected.x[1].to_vector()[0] / 14, 1e-9);
+  }
+  const MultiArray<double, 2> start = {full(device(), 2, 1), 0};
+  EXPECT_TRUE(
+      same_bits(separatrix::solve(system, start, {.to = 2, .method = rk4, .dt = 0.01}).x[1].to_vector(),
+                expected.x[1].to_vector()));
+}
+
+TEST_P(Schedules, KeepTinyFactorsOutOfASinglePrecisionStep) {
+  const auto system = equation([](const auto& y, const auto&) { return 1e-34F * y / 1e-30F * 1e19F; });
+  const auto result = solve<float>(system, {1e10F}, {.to = 1e-15, .method = rk4, .dt = 1e-16});
+  EXPECT_NEAR(only(result.x[0]) / 1e10, std::numbers::e, 1e-4);
+}
+
+TEST_P(Schedules, ApproximateOnlyOnAGpuAndInSinglePrecision) {
+  const auto rate = [](const auto& y) { return sin(y) * exp(-y) + cos(y) / sqrt(2 + log(1 + y * y)); };
+  const auto system = equation([&](const auto& y, const auto&) { return rate(y); });
+  const std::vector<Expr<float>> start = {array<float>({0.1F, 1, 4})};
+  EnsembleOptions<float> options = {.to = 1, .method = rk4, .dt = 0.125};
+  const std::vector<float> exact = solve<float>(system, start, options).x[0].to_vector();
+  options.math = Math::Fast;
+  const bool approximates = context().devices()[0]->target().kind == plan::Target::Kind::Gpu;
+  const auto is_near = testing::Pointwise(testing::FloatNear(approximates ? 1e-4F : 0), exact);
+  EXPECT_THAT(solve<float>(system, start, options).x[0].to_vector(), is_near);
+  EXPECT_THAT(
+      separatrix::solve([&](const auto& y, auto& dydt, const auto&) { dydt = rate(y); },
+                        Array<float>(start[0]), {.to = 1, .method = rk4, .dt = 0.125, .math = Math::Fast})
+          .x.to_vector(),
+      is_near);
+
+  const auto calls_hardware = [](const std::string& explanation) {
+    return explanation.find("= fast_sin(") != std::string::npos;
+  };
+  EXPECT_EQ(calls_hardware(explain_ensemble<float>(system, start, options)), approximates);
+  EXPECT_FALSE(
+      calls_hardware(explain_ensemble<double>(system, {array({0.1})}, {.to = 1, .math = Math::Fast})));
+}
+
 TEST_P(Schedules, LoopOverAThousandStates) {
   const auto all_decay = [](const auto& x, auto& dxdt, const auto&) {
     for (std::size_t i = 0; i < x.size(); ++i) dxdt[i] = -x[i];

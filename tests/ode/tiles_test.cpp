@@ -1,6 +1,9 @@
 // Tiles must give the bits of a kernel for each stage, and of the interpreter.
 #include <random>
 
+#include "cli/workloads.hpp"
+#include "exec/inventory.hpp"
+#include "exec/partition/messenger.hpp"
 #include "support/devices.hpp"
 
 namespace separatrix::test {
@@ -156,6 +159,30 @@ TEST_P(Tiles, WindAMatrixOfDiagonalsIntoAGrid) {
     };
     EXPECT_TRUE(same_bits(tiled(0, run), run(Device("reference")))) << offsets.back();
   }
+}
+
+// Seven steps are two launches of three, and one of a single step.
+TEST_P(Tiles, StreamRowsThroughSeveralSteps) {
+  if (context().target().kind != plan::Target::Kind::Gpu) GTEST_SKIP() << "only GPUs stream";
+  const auto waves = [](const Device& where) {
+    const auto system = [](const auto& u, auto& dudt, const auto& t) {
+      dudt = t * shift(u, {1, 0}, mirrored) - shift(u, {-1, 1}, constant(0.5)) * shift(u, {0, -1});
+    };
+    return separatrix::solve(system, noise(where, {53, 397}, 0), {.to = 0.7, .method = midpoint, .dt = 0.1})
+        .x.to_vector();
+  };
+  const auto lattice = [](const Device& where) {
+    return workloads::lattice(where, workloads::Lattice{150}.matrix(where), 7)().to_vector();
+  };
+  context().choose_tiling = [](const Tilings&) { return plan::Tiling{{1, 47, 192}, {1, 47, 1}, 3, 1, 2, 1}; };
+  const std::array results = {waves(device()), lattice(device())};
+  const Device twice = detail::Access::device(
+      exec::Inventory::current().join({&context(), &context()}, exec::Messenger::alone()));
+  const std::vector<double> partitioned = lattice(twice);
+  context().choose_tiling = nullptr;
+  EXPECT_TRUE(same_bits(results[0], waves(Device("reference"))));
+  EXPECT_TRUE(same_bits(results[1], lattice(Device("cpu"))));
+  EXPECT_TRUE(same_bits(partitioned, results[1]));
 }
 
 TEST_P(Tiles, ComputeShiftedCopiesOnceAndTakeAdaptiveSteps) {

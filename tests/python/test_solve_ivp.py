@@ -256,3 +256,23 @@ def test_what_needs_a_traced_number_shows_its_line_and_the_remedy(function, line
 def test_bad_input_is_named(change, words):
     with pytest.raises(ValueError, match=words):
         sx.solve_ivp(**{"fun": lambda t, y: -y, "t_span": (0, 1), "y0": [1]} | change)
+
+
+@pytest.mark.parametrize("is_coupled", [False, True])
+def test_a_long_job_starts_on_the_cpu_and_moves(monkeypatch, is_coupled):
+    if any(each.get("gpu") for each in sx.devices()):
+        pytest.skip("other tests may have started the GPU, and then nothing starts on the CPU")
+    monkeypatch.delenv("SEPARATRIX_DEVICE")
+    size = 1 << 17
+    calls = []
+
+    def ring(t, y, *rate):
+        calls.append(t)
+        # From now on this is the best device.
+        monkeypatch.setenv("SEPARATRIX_DEVICE", "reference")
+        return np.roll(y, 1) - y if is_coupled else [np.sin(rate[0] * y[0])]
+
+    start, args = (np.arange(size), ()) if is_coupled else ([1], (np.linspace(1, 2, size),))
+    result = sx.solve_ivp(ring, (0, 1e6), start, "rk4", args=args, dt=1, progress=lambda _: len(calls) < 2)
+    assert len(calls) == 2
+    assert not np.any(result.success)

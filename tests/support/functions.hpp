@@ -12,11 +12,12 @@
 
 namespace separatrix::test {
 
-/// Every composite operation on floats.
+/// Every exact composite operation on floats.
 inline std::vector<ir::Operation> elementary_functions() {
   std::vector<ir::Operation> functions;
   for (const ir::Operation& operation : ir::operations()) {
-    if (operation.expand != nullptr && operation.signature == ir::Signature::Float)
+    if (operation.expand != nullptr && operation.signature == ir::Signature::Float &&
+        !is_approximate(operation.op))
       functions.push_back(operation);
   }
   return functions;

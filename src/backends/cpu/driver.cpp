@@ -1,5 +1,7 @@
 #include "backends/cpu/driver.hpp"
 
+#include <unistd.h>
+
 #include <fstream>
 
 #include "backends/cpu/compiler.hpp"
@@ -12,10 +14,21 @@
 namespace separatrix::backends::cpu {
 namespace {
 
+// Larger tiles have less halo, but the last cache must also have room for what they load and store.
+std::size_t room_for_a_tile() {
+  constexpr long ample = 12 << 20;
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  if (sysconf(_SC_LEVEL3_CACHE_SIZE) >= ample * sysconf(_SC_NPROCESSORS_ONLN)) return 4 << 20;
+#endif
+  return plan::Target().tile_bytes;
+}
+
 class CpuBackend : public device::HostBackend {
  public:
   plan::Target target() const override {
-    return {.kind = plan::Target::Kind::Vector, .vector_bytes = compiler_.vector_bytes()};
+    return {.kind = plan::Target::Kind::Vector,
+            .vector_bytes = compiler_.vector_bytes(),
+            .tile_bytes = tile_bytes_};
   }
   std::string source(const ir::Graph& kernel) const override {
     return codegen::cpu_source(kernel, schedule(kernel));
@@ -45,6 +58,7 @@ class CpuBackend : public device::HostBackend {
   }
 
   Compiler compiler_;
+  std::size_t tile_bytes_ = room_for_a_tile();
 };
 
 std::string processor_name() {

@@ -145,16 +145,16 @@ class PartitionedTiles : public Steps {
   std::vector<Operand> launch(std::vector<Operand> inputs, std::int64_t first_step, std::int64_t count) {
     const ir::Graph& function = map_.graph.function;
     const auto overlaps = [&](std::size_t p) { return group_[p].is_gpu || group_.messenger().ranks() > 1; };
-    std::vector<std::pair<std::size_t, Arguments>> launches;
+    std::vector<std::pair<std::size_t, TiledSteps::Round>> launches;
     std::vector<Locals> windows(function.outputs.size(), Locals(group_.size()));
     for (const std::size_t p : busy_partitions()) {
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         if (!windows_of_[i].empty()) inputs[i] = windows_of_[i][p];
       }
-      const Arguments& arguments =
+      const TiledSteps::Round& round =
           launches.emplace_back(p, tiles_[p]->prepare(inputs, first_step, count)).second;
-      for (std::size_t i = 0; i < windows.size(); ++i) windows[i][p].memory = arguments.buffers[i];
-      tiles_[p]->launch(arguments, true, !overlaps(p));
+      for (std::size_t i = 0; i < windows.size(); ++i) windows[i][p].memory = round.arguments.buffers[i];
+      tiles_[p]->launch(round, true, !overlaps(p));
       group_.context(p).backend().flush();
     }
 
@@ -166,8 +166,8 @@ class PartitionedTiles : public Steps {
       outputs[i].memory->pieces()->add_copy({windows_, windows[i]});
     }
     transfer.start();
-    for (const auto& [p, arguments] : launches) {
-      tiles_[p]->launch(arguments, false, overlaps(p));
+    for (const auto& [p, round] : launches) {
+      tiles_[p]->launch(round, false, overlaps(p));
       group_.context(p).backend().flush();
     }
     transfer.finish();

@@ -13,11 +13,11 @@ struct Table {
 };
 
 /// sin x = x + x^3 P(x^2) for |x| <= pi/2.
-inline constexpr std::array sin_half_turn_f32 = {-0.16666659712791443, 0.008333062753081322,
-                                                 -0.00019809346122201532, 2.6051820896100253e-06};
+inline constexpr std::array sin_half_turn_f32 = {-0.16666659712791443, 0.008333061821758747,
+                                                 -0.00019809282093774527, 2.605032250357908e-06};
 inline constexpr std::array sin_half_turn_f64 = {
-    -0.16666666666666666,    0.008333333333333191,   -0.00019841269841207727, 2.755731921087481e-06,
-    -2.5052106848191303e-08, 1.6058938441214053e-10, -7.642957896722299e-13,  2.72081443823055e-15};
+    -0.1666666666666617,     0.008333333333284062,   -0.0001984126982464016, 2.755731654698928e-06,
+    -2.5051876801013768e-08, 1.6047985027531213e-10, -7.37197721980808e-13};
 inline constexpr Table sin_half_turn = {sin_half_turn_f32, sin_half_turn_f64};
 
 /// sin x = x + x^3 P(x^2) for |x| <= pi/4.
@@ -121,6 +121,13 @@ inline constexpr Table erfc = {erfc_f32, erfc_f64};
 inline constexpr std::array pi_f32 = {3.1415927410125732, -8.742277657347586e-08, -3.4302490200117637e-15};
 inline constexpr std::array pi_f64 = {3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33};
 inline constexpr Table pi = {pi_f32, pi_f64};
+
+/// The sum of these.
+inline constexpr std::array pi_in_positive_parts_f32 = {3.141592502593994, 1.5099578831723193e-07,
+                                                        1.078060505991553e-14};
+inline constexpr std::array pi_in_positive_parts_f64 = {3.141592653589793, 1.224646799147353e-16,
+                                                        2.1657133478438278e-32};
+inline constexpr Table pi_in_positive_parts = {pi_in_positive_parts_f32, pi_in_positive_parts_f64};
 
 /// The sum of these.
 inline constexpr std::array ln2_f32 = {0.6931471824645996, -1.9046542121259336e-09};

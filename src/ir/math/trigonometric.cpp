@@ -12,14 +12,14 @@ struct Reduced {
 };
 
 // x - count * fraction * pi, with pi to three times the precision. The first step is exact.
-Value subtract_turns(Value x, Value count, double fraction) {
-  for (const double piece : entries(tables::pi, x)) x = fma(count, -piece * fraction, x);
+Value subtract_turns(Value x, Value count, double fraction, const tables::Table& pi) {
+  for (const double piece : entries(pi, x)) x = fma(count, -piece * fraction, x);
   return x;
 }
 
 Reduced reduce_near(Value x) {
   const Rounded count = round_product(x, 2 * std::numbers::inv_pi);
-  return {subtract_turns(x, count.value, 0.5), count.bits};
+  return {subtract_turns(x, count.value, 0.5, tables::pi), count.bits};
 }
 
 Value multiply_high(Value a, Value b) {
@@ -96,30 +96,43 @@ Value tangent_of(Reduced x) {
   return select(even, sine, -cosine) / select(even, cosine, sine);
 }
 
-// Past the limit, the count of turns is no longer exact and `near` is wrong.
-Value with_full_range(Value x, Value near, const char* name, Value (*function)(Reduced)) {
+// Past a limit, the count of turns is no longer exact and `near` is wrong.
+Value with_full_range(Value x, Value near, Value is_far, const char* name, Value (*function)(Value)) {
   Builder far(fmt::format("far_{}_{}", name, name_of(x.type())));
-  const auto callee =
-      std::make_shared<const Graph>(far.finish(Values{function(reduce_far(far.input(x.type())))}));
-  const Value is_far = x > (is_double(x) ? 0x1p30 : 0x1p14);
+  const auto callee = std::make_shared<const Graph>(far.finish(Values{function(far.input(x.type()))}));
   return x.builder().branch(is_far, {near}, [&] { return Values{x.builder().call(callee, x)}; })[0];
 }
+
+Value is_far(Value magnitude) { return magnitude > (is_double(magnitude) ? 0x1p30 : 0x1p14); }
 
 }  // namespace
 
 // Sines dominate oscillator models, so this reduces by half turns and needs one polynomial instead of two.
 Value sin(Value x) {
-  const Rounded half_turns = round_product(abs(x), std::numbers::inv_pi);
-  const Value angle = subtract_turns(abs(x), half_turns.value, 1);
-  const Value magnitude = at_most(odd_series(tables::sin_half_turn, abs(angle)), 1);
-  const Value near = flip_sign(magnitude, sign_bit(angle) ^ (half_turns.bits << (bit_width(x.type()) - 1)));
-  return flip_sign(with_full_range(abs(x), near, "sin", sine_of), sign_bit(x));
+  // While the count of half turns fits in these low bits, the others are the shift's own. Comparing them
+  // leaves a GPU's floating-point units free.
+  const int count_bits = is_double(x) ? 32 : 14;
+  const Value shift = like(x, rounding_shift(x.type()) + std::ldexp(0.5, count_bits));
+  const Value shifted = fma(x, std::numbers::inv_pi, shift);
+  const Value overflows = bits_of(shifted) >> count_bits != bits_of(shift) >> count_bits;
+
+  // Positive parts, and the zero that is added, keep the sign of -0.
+  const Value rest = subtract_turns(x, shifted - shift, 1, tables::pi_in_positive_parts);
+  const Value square = rest * rest;
+  const Value sine = fma(rest, fma(square, polynomial(tables::sin_half_turn, square), 0), rest);
+  return with_full_range(x, flip_sign(sine, bits_of(shifted) << (bit_width(x.type()) - 1)), overflows, "sin",
+                         [](Value far) { return flip_sign(sine_of(reduce_far(abs(far))), sign_bit(far)); });
 }
 
-Value cos(Value x) { return with_full_range(abs(x), cosine_of(reduce_near(abs(x))), "cos", cosine_of); }
+Value cos(Value x) {
+  return with_full_range(abs(x), cosine_of(reduce_near(abs(x))), is_far(abs(x)), "cos",
+                         [](Value far) { return cosine_of(reduce_far(far)); });
+}
 
 Value tan(Value x) {
-  return flip_sign(with_full_range(abs(x), tangent_of(reduce_near(abs(x))), "tan", tangent_of), sign_bit(x));
+  const Value tangent = with_full_range(abs(x), tangent_of(reduce_near(abs(x))), is_far(abs(x)), "tan",
+                                        [](Value far) { return tangent_of(reduce_far(far)); });
+  return flip_sign(tangent, sign_bit(x));
 }
 
 }  // namespace separatrix::ir::math

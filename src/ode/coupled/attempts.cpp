@@ -39,7 +39,8 @@ class RungeKuttaAttempts : public Attempts {
                    const auto time_at = [&](double fraction) {
                      return fraction == 1 ? end_time : fma(h, fraction, t);
                    };
-                   RungeKuttaStep step(problem.tableau, derivative, state[0], state[1], h, time_at);
+                   RungeKuttaStep step(problem.tableau, derivative, state[0], state[1],
+                                       Values(state[0].size(), h), time_at);
                    step.slopes.push_back(derivative(step.end, end_time));
                    return Verdict::Ending{step.end, step.slopes.back(), step.errors()};
                  }) {}

@@ -95,6 +95,7 @@ CoupledCheckpoint::CoupledCheckpoint(const CoupledProblem& problem, const Fields
       std::abs(options.dt.value_or(0)), options.max_dt.value_or(0));
   identity_ +=
       fmt::format("observe_at {:016x}\n", checksum(fmt::format("{}", fmt::join(problem.observe_at, " "))));
+  if (options.math == Math::Fast) identity_ += "math fast\n";
   if (problem.tableau.is_adaptive())
     identity_ +=
         fmt::format("rtol {}\natol {}\n", fmt::join(problem.rtol, " "), fmt::join(problem.atol, " "));
@@ -169,10 +170,11 @@ std::optional<Waypoint> CoupledCheckpoint::load() const {
 void CoupledCheckpoint::require_same_equations(const Waypoint& waypoint) const {
   Numbers numbers = waypoint.numbers;
   Numbers ours = fingerprint(problem_, waypoint.fields, waypoint.outcome.t);
+  const bool may_approximate = problem_.options.math == Math::Fast && problem_.type == ir::Type::F32;
+  const double rounding = may_approximate ? 1e-3 : 16 * format_of(problem_.type).epsilon;
   for (std::size_t k = 0; 2 * k < ours.size(); ++k) {
     const std::string name = fmt::format("sum{}", k);
-    if (std::abs(ours[name] - numbers[name]) >
-        16 * format_of(problem_.type).epsilon * numbers[fmt::format("norm{}", k)])
+    if (std::abs(ours[name] - numbers[name]) > rounding * numbers[fmt::format("norm{}", k)])
       refuse("the checkpoint {} is of other equations or parameters; remove it, or name another file",
              problem_.options.checkpoint);
   }

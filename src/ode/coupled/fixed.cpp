@@ -56,7 +56,8 @@ class FixedRun {
     };
     Values is_position;
     for (const bool mark : problem_.positions) is_position.push_back(like(t, mark));
-    return fixed_step(problem_.tableau, step.derivative, step.arrays, given[Length], time_at, is_position)
+    return fixed_step(problem_.tableau, step.remainders, step.arrays, step.lengths(given[Length]), time_at,
+                      is_position)
         .elements();
   }
 

@@ -10,6 +10,7 @@
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
 #include "ode/ensemble/problem.hpp"
+#include "ode/factors.hpp"
 #include "ode/symplectic.hpp"
 
 namespace separatrix {
@@ -135,11 +136,23 @@ exec::Stepper CoupledProblem::stepper(std::size_t arrays, std::size_t scalars,
     leaves.push_back(input(system_.function.inputs[i], system_.sources[i]));
     operands.push_back(of_system[i]);
   }
-  step.derivative = [&](const Vector& x, Value t) {
-    Values arguments = x.elements();
+  const auto evaluate = [&](Values arguments, Value t, const std::vector<ir::Id>& nodes,
+                            const ir::Rule& rule) {
     arguments.push_back(t);
     arguments.insert(arguments.end(), leaves.begin(), leaves.end());
-    return inline_graph(builder, system_.function, arguments, system_.function.outputs);
+    return inline_graph(builder, system_.function, arguments, nodes, rule);
+  };
+  const std::size_t fields = targets.size();
+  const Factors factors(system_.function, tableau, std::vector(fields + 1, true), fields, fields);
+  const ir::Rule for_rates = options.math == Math::Fast ? ir::approximate : ir::copy_node;
+  step.derivative = [&](const Vector& x, Value t) {
+    return evaluate(x.elements(), t, system_.function.outputs, for_rates);
+  };
+  step.remainders = [&](const Vector& x, Value t) {
+    return evaluate(x.elements(), t, factors.remainders(), for_rates);
+  };
+  step.lengths = [&](Value h) {
+    return factors.apply(Values(fields, h), evaluate(Values(fields), {}, factors.factors(), ir::copy_node));
   };
   map.graph.function = rewrite(builder.finish(write(step)));
   map.graph.output_domains.assign(map.graph.function.outputs.size(), system_.sources[0].domain);

@@ -29,6 +29,9 @@ struct CoupledProblem {
     Value number;
     Values scalars;
     Derivative derivative;
+    /// The same without its Factors, and a step's length for each field, with them.
+    Derivative remainders;
+    std::function<Values(Value h)> lengths;
   };
   exec::Stepper stepper(std::size_t arrays, std::size_t scalars,
                         const std::function<Values(const Step&)>& write, std::size_t more_arrays = 0) const;

@@ -16,7 +16,7 @@ namespace layout = ode::layout;
 std::string explain(const ode::Problem& problem) {
   const DeviceInfo& device = problem.extent.context->info();
   const exec::Context& context = *problem.extent.context->devices()[0];
-  const ir::Graph kernel = plan::lower(ode::ensemble_kernel(problem, context.target()));
+  const ir::Graph kernel = plan::lower(ode::ensemble_kernel(problem, context.target()), context.target());
   const ir::Bits scratch_rows = kernel.notes[layout::ScratchRowCount];
   return fmt::format(
       "device: {} ({})\n"

@@ -41,13 +41,22 @@ Duals joined(Duals first, const Duals& second) {
   return first;
 }
 
+// Of the vector and the time. A parameter counts as constant whether or not it can change between steps.
+std::vector<bool> varying_in_a_step(const Problem& problem) {
+  std::vector<bool> varies;
+  while (varies.size() <= problem.size())
+    varies.push_back(varies.size() < problem.states || varies.size() >= problem.block());
+  return varies;
+}
+
 }  // namespace
 
 Equations::Equations(const Problem& problem)
     : problem_(problem),
       function_{form_fmas(problem.trace.function(), problem.trace.placeholder_count() - problem.parameters),
                 problem.trace.placeholder_count()},
-      rates_(write_rates(false)) {
+      rates_(write_rates(false)),
+      factors_(rates_.graph, problem.tableau(), varying_in_a_step(problem), problem.states, problem.block()) {
   if (problem.tableau().family == Family::Symplectic)
     positions_ = find_positions(function_.graph, problem.states, problem.tableau().name);
 }
@@ -142,6 +151,28 @@ Formula Equations::write_rates(bool has_noise) const {
   Point point = point_of(out, true);
   point.noise = out.second;
   return out.finish(flatten(out, traced(out, problem_.rates, point)));
+}
+
+Formula Equations::as_stepped(Formula formula) const {
+  if (problem_.math == Math::Fast) formula.graph = rewrite(formula.graph, ir::approximate);
+  return formula;
+}
+
+Formula Equations::part_of_rates(const std::vector<ir::Id>& nodes) const {
+  Formula part = rates_;
+  part.graph.outputs = nodes;
+  part.graph = rewrite(part.graph);
+  return part;
+}
+
+Formula Equations::remainders() const { return as_stepped(part_of_rates(factors_.remainders())); }
+
+std::optional<Formula> Equations::scaling() const {
+  if (factors_.factors().empty()) return std::nullopt;
+  FormulaWriter out = writer("scaling", problem_.size(), problem_.size(), 0);
+  const Duals factors =
+      out.call(part_of_rates(factors_.factors()), joined(as_duals(out.first), {{out.real(0)}}));
+  return out.finish(factors_.apply(out.second, values_of(factors)));
 }
 
 Formula Equations::noise() const {

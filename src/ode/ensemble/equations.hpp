@@ -2,6 +2,7 @@
 
 #include "ode/ensemble/formula.hpp"
 #include "ode/ensemble/problem.hpp"
+#include "ode/factors.hpp"
 
 namespace separatrix::ode {
 
@@ -20,7 +21,11 @@ class Equations {
   /// (x | t): the rates, without their noise.
   const Formula& rates() const { return rates_; }
   /// (x, numbers | t): the same with it.
-  Formula rates_with_noise() const { return write_rates(true); }
+  Formula rates_with_noise() const { return as_stepped(write_rates(true)); }
+  /// (x | t): what a method evaluates of the rates. It lacks their Factors.
+  Formula remainders() const;
+  /// (x, v): v times those factors, if there are any.
+  std::optional<Formula> scaling() const;
   /// (x, dW | t): what increments of the Wiener processes add to x.
   Formula noise() const;
 
@@ -66,10 +71,13 @@ class Equations {
   /// A whole vector. The block may lack its parameters, which are then zero.
   ir::Values flatten(FormulaWriter& writer, Duals block) const;
   Formula write_rates(bool has_noise) const;
+  Formula as_stepped(Formula formula) const;
+  Formula part_of_rates(const std::vector<ir::Id>& nodes) const;
 
   const Problem& problem_;
   Formula function_;
   Formula rates_;
+  Factors factors_;
   std::vector<bool> positions_;
 };
 

@@ -74,8 +74,14 @@ Vector Frame::call(const Formula& formula, const Vector& first, const Values& sc
 }
 
 Derivative Frame::derivative() {
-  return [this](const Vector& x, Value t) { return call(equations_.rates(), x, {t}); };
+  return [this](const Vector& x, Value t) { return scaled(x, remainders()(x, t)); };
 }
+
+Derivative Frame::remainders() {
+  return [this](const Vector& x, Value t) { return call(remainders_, x, {t}); };
+}
+
+Vector Frame::scaled(const Vector& x, const Vector& v) { return scaling_ ? call(*scaling_, x, {}, v) : v; }
 
 Controller Frame::controller() {
   return {call(equations_.tolerances(false)), call(equations_.tolerances(true)), problem_.states,

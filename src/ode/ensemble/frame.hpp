@@ -45,6 +45,11 @@ class Frame : public Space {
   Vector call(const Formula& formula, const Vector& first = {}, const Values& scalars = {},
               const Vector& second = {});
   Derivative derivative();
+  /// The same without its Factors, and what restores them. Only the simple fixed-step methods have any.
+  Derivative remainders();
+  Vector scaled(const Vector& x, const Vector& v);
+  /// The length of a step for each element.
+  Vector lengths(const Vector& x, Value h) { return scaled(x, Values(x.size(), h)); }
   Controller controller();
   /// What a splitting method needs, or else nothing.
   Vector position_marks();
@@ -65,6 +70,8 @@ class Frame : public Space {
  private:
   const Problem& problem_;
   const Equations& equations_;
+  Formula remainders_ = equations_.remainders();
+  std::optional<Formula> scaling_ = equations_.scaling();
   Values inputs_;
   Value member_;
   std::optional<array::LeafParameters> leaves_;

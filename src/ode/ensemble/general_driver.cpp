@@ -108,7 +108,7 @@ class GeneralDriver : public Driver {
   /// Works out again all that follows from the member's state. It changes nothing if that was up to date.
   void refresh() {
     if (problem_.has_stops) leave_stops();
-    slope_.set(frame_.derivative()(member_.x.get(), within_bounds(member_.t)));
+    slope_.set(frame_.remainders()(member_.x.get(), within_bounds(member_.t)));
     if (problem_.tableau().is_adaptive()) member_.end_if(!all_finite(slope_.get()), Status::NonFinite);
     Value target = interval_.to;
     if (problem_.has_stops) target = interval_.earlier(stops_.next(), target);
@@ -122,8 +122,11 @@ class GeneralDriver : public Driver {
   }
 
   void try_step(Budget& budget, bool may_have_ended) {
-    Attempt attempt = {
-        .derivative = frame_.derivative(), .x = member_.x.get(), .slope = slope_.get(), .t = member_.t};
+    Attempt attempt = {.derivative = frame_.derivative(),
+                       .x = member_.x.get(),
+                       .slope = frame_.scaled(member_.x.get(), slope_.get()),
+                       .remainders = slope_.get(),
+                       .t = member_.t};
     if (problem_.has_stops) attempt.bounds = {earliest_, latest_};
     clock_->propose(attempt);
     if (problem_.has_saves) attempt.is_looked_into = interval_.in_order(saves_.next(), attempt.end_time);
@@ -180,7 +183,7 @@ class GeneralDriver : public Driver {
   std::unique_ptr<Scheme> scheme_;
   std::optional<Watcher> watcher_;
   std::optional<Lyapunov> lyapunov_;
-  /// The derivative at the member's state, unless that is stale.
+  /// The derivative at the member's state, without its Factors, unless that is stale.
   VectorVariable slope_;
   Value& is_stale_;
   /// With stops, the times between which the system may be evaluated.

@@ -45,6 +45,7 @@ class PlainDriver : public Driver {
  private:
   Vector take_steps(Value count, Value h) const {
     VectorVariable x(frame_, member_.x.get());
+    const Vector lengths = frame_.lengths(x.get(), h);
     Value& taken = frame_.make(frame_.counter(0));
     frame_.loop([&] { return taken < count; },
                 [&] {
@@ -57,7 +58,7 @@ class PlainDriver : public Driver {
                   const auto time_at = [&](double fraction) {
                     return grid_.within_interval(fraction == 0 ? t : fma(h, fraction, t));
                   };
-                  x.set(fixed_step(frame_.problem().tableau(), frame_.derivative(), x.get(), h, time_at,
+                  x.set(fixed_step(frame_.problem().tableau(), frame_.remainders(), x.get(), lengths, time_at,
                                    position_marks_));
                   taken = taken + 1;
                 });

@@ -71,6 +71,7 @@ class Layout {
     structure_.has_saves = !recording.save_at.empty();
     structure_.has_stops = !recording.stop_at.empty();
     structure_.can_pause = can_pause;
+    structure_.math = recording.math;
     if (structure_.tableau().family == Family::Map && (can_pause || structure_.has_stops))
       refuse("a map can have no stop times, and is solved by solve_ensemble alone");
     structure_.rates = add(recording.rates);
@@ -224,10 +225,10 @@ bool Structure::has_interruptions() const { return std::ranges::any_of(watches, 
 
 std::string Problem::key() const {
   std::string text =
-      fmt::format("ensemble {}{} {} {} {} [{}] {} [{}] {} {:d}{:d}{:d}{:d}{:d}{:d}{:d}", tableau().name,
+      fmt::format("ensemble {}{} {} {} {} [{}] {} [{}] {} {:d}{:d}{:d}{:d}{:d}{:d}{:d}{:d}", tableau().name,
                   tableau().digest, states, parameters, changing, fmt::join(sensitivities, " "), lyapunov,
                   fmt::join(noise, " "), at_stop.count, has_dt, has_max_dt, has_saves, has_stops, can_pause,
-                  is_looped == true, is_looped == false);
+                  is_looped == true, is_looped == false, math == Math::Fast);
   for (const Watch& watch : watches) {
     text += fmt::format(" ({} {} {} {} {} {})", watch.observation ? static_cast<int>(*watch.observation) : -1,
                         watch.direction ? static_cast<int>(*watch.direction) : -1, watch.log_length,

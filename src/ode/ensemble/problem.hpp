@@ -68,6 +68,7 @@ struct Structure {
   std::vector<Watch> watches = {};
   Part rates = {}, initial = {}, rtol = {}, atol = {}, interval = {}, parameter_values = {}, at_stop = {};
   bool has_dt = false, has_max_dt = false, has_saves = false, has_stops = false, can_pause = false;
+  Math math = Math::Reproducible;
   /// Tests set this. Otherwise it follows from the size, and it never changes a result.
   std::optional<bool> is_looped = {};
 

@@ -146,6 +146,7 @@ Recording record_problem(const System<T>& system, const std::vector<Expr<T>>& in
                          .stop_at = options.stop_at,
                          .lyapunov = options.lyapunov,
                          .seed = options.seed,
+                         .math = options.math,
                          .device = options.device};
   for (const Event<T>& event : options.events) recording.watches.push_back(recorder.record(event));
   for (const Observable<T>& observable : options.observe)

@@ -42,6 +42,7 @@ struct Recording {
   std::vector<double> save_at, stop_at;
   std::size_t lyapunov;
   std::uint64_t seed;
+  Math math;
   std::optional<Device> device;
 };
 

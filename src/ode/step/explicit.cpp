@@ -14,12 +14,13 @@ class Explicit : public Scheme {
     const TimeAt time_at = [&](double fraction) { return attempt.time_at(fraction); };
     // An interpolant of one order less adds as much error as the steps have gathered.
     const int order = std::max(tableau_.order - 1, 3);
+    const Vector lengths = frame_.lengths(attempt.x, attempt.h);
     if (tableau_.family == Family::Symplectic)
       return fixed_trial(
           attempt,
-          symplectic_step(tableau_, attempt.derivative, attempt.x, attempt.h, time_at, position_marks_),
+          symplectic_step(tableau_, frame_.remainders(), attempt.x, lengths, time_at, position_marks_),
           order);
-    RungeKuttaStep step(tableau_, attempt.derivative, attempt.x, attempt.slope, attempt.h, time_at);
+    RungeKuttaStep step(tableau_, frame_.remainders(), attempt.x, attempt.remainders, lengths, time_at);
     if (!tableau_.is_adaptive()) return fixed_trial(attempt, step.end, order);
     step.slopes.push_back(attempt.slope_at_end(step.end));
     Trial trial = adaptive_trial(attempt, step.end, step.slopes.back(),

@@ -8,8 +8,8 @@ namespace separatrix::ode {
 struct Attempt {
   Derivative derivative;
   Vector x;
-  /// The derivative at `x`.
-  Vector slope;
+  /// The derivative at `x`, with its Factors and without.
+  Vector slope, remainders;
   Value t;
   Value h = {};
   Value end_time = {};

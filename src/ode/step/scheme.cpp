@@ -8,10 +8,10 @@ namespace separatrix::ode {
 
 Trial Scheme::fixed_trial(const Attempt& attempt, const Vector& end, int order) const {
   const Value is_good = all_finite(end);
-  const Vector end_slope = attempt.slope_at_end(end);
+  const Vector end_slope = frame_.remainders()(end, attempt.bounded(attempt.end_time));
   return {
       end, end_slope, select(is_good, frame_.real(0), ir::not_a_number), is_good, {}, [=, this, &attempt] {
-        return interpolant_of_order(order, frame_, attempt, end, end_slope);
+        return interpolant_of_order(order, frame_, attempt, end, frame_.scaled(end, end_slope));
       }};
 }
 

@@ -9,6 +9,7 @@ namespace separatrix::ode {
 /// What came of an attempt.
 struct Trial {
   Vector end;
+  /// Without its Factors.
   Vector end_slope;
   /// At most 1 if it is good, and NaN if it was not finite.
   Value error;

@@ -134,20 +134,25 @@ class CachedTile {
     return (plane * frame_.cells()[1] + row) * frame_.cells()[2];
   }
 
+  // A row comes in stretches, between which a run goes round the grid.
   void load() const {
+    const Value runs = frame_.cells()[2] / team_;
     for_each_row(frame_.cells(), [&](Value plane, Value number) {
       const TileFrame::Row row = frame_.row(plane, number);
-      kernel_.for_each(frame_.cells()[2] / team_, [&](Value run) {
-        const Value first = frame_.wrapped(row.start + run * team_, row.period);
-        const auto copy = [&](Value along) {
-          for (const auto& [input, array] : arrays_.of_inputs)
-            put(array, lane_ + (starts_[array] + row_start(plane, number) + run * team_),
-                frame_.load(phases_, input, row, along));
-        };
-        const Value is_contiguous = first + team_ <= row.period;
-        kernel_.when(is_contiguous, [&] { copy(lane_ + first); });
-        kernel_.when(!is_contiguous, [&] { copy(frame_.wrapped(lane_ + first, row.period)); });
-      });
+      const auto copy = [&](Value run, Value along) {
+        for (const auto& [input, array] : arrays_.of_inputs)
+          put(array, lane_ + (starts_[array] + row_start(plane, number) + run * team_),
+              frame_.load(phases_, input, row, along));
+      };
+      kernel_.loop(
+          {like(runs, 0)}, [&](const Values& done) { return done[0] < runs; },
+          [&](const Values& done) {
+            const Value first = frame_.wrapped(row.start + done[0] * team_, row.period);
+            const Value stretch = at_most((row.period - first) / team_, runs - done[0]);
+            kernel_.for_each(stretch, [&](Value run) { copy(done[0] + run, lane_ + (first + run * team_)); });
+            kernel_.when(stretch == 0, [&] { copy(done[0], frame_.wrapped(lane_ + first, row.period)); });
+            return Values{done[0] + at_least(stretch, 1)};
+          });
     });
   }
 
@@ -214,15 +219,19 @@ class CachedTile {
   void store(std::span<const Value> output_starts) const {
     const Place& halo = frame_.halo();
     for_each_row(frame_.owned(), [&](Value plane, Value row) {
-      kernel_.for_each((frame_.owned()[2] + (team_ - 1)) / team_, [&](Value run) {
+      const auto store_run = [&](Value run) {
         const Place cell = {halo[0] + plane, halo[1] + row, lane_ + (halo[2] + run * team_)};
         Values outputs;
         for (const std::size_t array : arrays_.written_in.back())
           outputs.push_back(get(array,
                                 cell[2] + (output_starts[outputs.size()] + row_start(cell[0], cell[1])),
                                 arrays_.types[array]));
-        frame_.store(cell, lane_ + run * team_ < frame_.owned()[2], outputs);
-      });
+        frame_.store(cell, outputs);
+      };
+      const Value count = at_least(frame_.stored_from({halo[0] + plane, halo[1] + row, halo[2]}), 0);
+      const Value whole_runs = count / team_;
+      kernel_.for_each(whole_runs, store_run);
+      kernel_.when(lane_ + whole_runs * team_ < count, [&] { store_run(whole_runs); });
     });
   }
 
@@ -239,10 +248,12 @@ class CachedTile {
 
 }  // namespace
 
-void write_cached_tile(const TileFrame& frame, const Stencil& stencil, int team) {
+void write_cached_tile(const TileFrame& frame, const Stencil& stencil, const Target& target) {
+  const int team = cpu_team(frame.map(), target);
   frame.kernel().set_pace({.team = team});
-  frame.for_each_form(
-      [&](const Phases& phases) { CachedTile(frame, phases, cpu_tile_capacity(stencil), team).write(); });
+  frame.for_each_form(stencil, [&](const Phases& phases) {
+    CachedTile(frame, phases, cpu_tile_capacity(stencil, target), team).write();
+  });
 }
 
 }  // namespace separatrix::plan

@@ -12,6 +12,12 @@ Triple place_in(const Triple& extents, std::int64_t number) {
   return {number / (extents[1] * extents[2]), number / extents[2] % extents[1], number % extents[2]};
 }
 
+// Of a thread's number, which is never negative.
+Value modulo(Value number, std::int64_t count) {
+  if (std::has_single_bit(static_cast<std::uint64_t>(count))) return number & (count - 1);
+  return number - bitcast(bits_of(number) / count, Type::I32) * count;
+}
+
 /// Where a read lands: a cell of the thread that is `threads` further on.
 struct Landing {
   std::int64_t cell = 0;
@@ -60,9 +66,9 @@ Exchange::Exchange(Builder& kernel, const Tiling& tiling, const Traffic& traffic
   kernel.set_pace({.team = static_cast<int>(team_of(tiling)), .resident_teams = tiling.resident_teams});
   Value rest = thread_;
   for (std::size_t axis = last_axis + 1; axis-- > 0;) {
-    const auto threads = static_cast<std::uint64_t>(tiling.cells.at(axis) / tiling.block.at(axis));
-    corner_.at(axis) = (rest & (threads - 1)) * tiling.block.at(axis);
-    rest = rest >> std::countr_zero(threads);
+    const std::int64_t threads = tiling.cells.at(axis) / tiling.block.at(axis);
+    corner_.at(axis) = modulo(rest, threads) * tiling.block.at(axis);
+    rest = bitcast(bits_of(rest) / threads, Type::I32);
   }
 }
 
@@ -89,8 +95,9 @@ Value Exchange::read(const Registers& registers, std::int64_t cell, const Read& 
   const Cell source = {read.held, landing.cell, age};
   if (landing.is_own) return registers.at(source);
   // A thread at the tile's side reads another's value, which spoils only the halo.
+  const std::int64_t team = team_of(tiling_);
   const Value word =
-      kernel_.load(buffer_, ((thread_ + landing.threads) & (team_of(tiling_) - 1)) + starts_.at(source));
+      kernel_.load(buffer_, modulo(thread_ + (landing.threads % team + team), team) + starts_.at(source));
   return from_word(word, registers.at(source).type());
 }
 

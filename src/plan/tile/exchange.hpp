@@ -67,9 +67,9 @@ class Exchange {
 Traffic block_traffic(const Stencil& stencil, const Tiling& tiling);
 Traffic stream_traffic(const Stencil& stencil, const Tiling& tiling);
 
-/// A streamed tile's one plane.
+/// A streamed tile's one plane or row. Any other tile is left as it is.
 Tiling cross_section(Tiling tiling);
-/// How much each cell of that holds.
-std::size_t stream_bytes(const Phases& phases);
+/// How much each cell of that holds, at most.
+std::size_t stream_bytes(const Phases& phases, const Tiling& tiling);
 
 }  // namespace separatrix::plan

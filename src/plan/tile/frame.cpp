@@ -1,6 +1,7 @@
 #include "plan/tile/frame.hpp"
 
 #include "ir/notation.hpp"
+#include "plan/tile/exchange.hpp"
 
 namespace separatrix::plan {
 
@@ -37,7 +38,7 @@ TileFrame::TileFrame(Parameters& parameters, const StepMap& map, const Stencil& 
       continue;
     }
     extents_.at(axis) = known(extent);
-    cells_.at(axis) = volume(tiling.block) > 0 && !(tiling.is_streamed && axis == 0)
+    cells_.at(axis) = volume(tiling.block) > 0 && tiling.streamed_axis != axis
                           ? kernel().constant(integer, tiling.cells.at(axis))
                           : known(tiling.cells.at(axis));
     halo_.at(axis) = known(tiling.depth * stencil.before.at(axis));
@@ -82,16 +83,16 @@ Value TileFrame::known(std::int64_t value) {
   return kernel().input(integer_);
 }
 
-void TileFrame::for_each_form(const std::function<void(const Phases&)>& write) const {
-  if (!stencil_.at_edges) return write(stencil_.interior);
+void TileFrame::for_each_form(const Stencil& stencil, const std::function<void(const Phases&)>& write) const {
+  if (!stencil.at_edges) return write(stencil.interior);
   Value passes_an_edge = kernel().constant(Type::Bool, false);
   for (std::size_t axis = 0; axis <= last_axis; ++axis) {
     if (stencil_.has_edges.at(axis))
       passes_an_edge =
           passes_an_edge | (origin_.at(axis) < 0) | (origin_.at(axis) + cells_.at(axis) > extents_.at(axis));
   }
-  kernel().when(!passes_an_edge, [&] { write(stencil_.interior); });
-  kernel().when(passes_an_edge, [&] { write(*stencil_.at_edges); });
+  kernel().when(!passes_an_edge, [&] { write(stencil.interior); });
+  kernel().when(passes_an_edge, [&] { write(*stencil.at_edges); });
 }
 
 Value TileFrame::wrapped(Value place, Value period) const {
@@ -139,30 +140,39 @@ Value TileFrame::uniform_input(const Phases& phases, std::size_t input, Value st
   return parameters_.input({Binding::Kind::Value, static_cast<Slot>(input)}, phases.function.inputs[input]);
 }
 
+Value TileFrame::position_of(const Place& cell) const {
+  return ((origin_[0] + cell[0]) * extents_[1] + origin_[1] + cell[1]) * extents_[2] + origin_[2] + cell[2];
+}
+
+Value TileFrame::stored_from(const Place& cell) const {
+  return stencil_.grid.is_wound ? at_most(owned_[2], stored_end_ - position_of(cell)) : owned_[2];
+}
+
 void TileFrame::store(const Place& cell, Value is_owned, const Values& outputs) const {
-  Value position =
-      ((origin_[0] + cell[0]) * extents_[1] + origin_[1] + cell[1]) * extents_[2] + origin_[2] + cell[2];
-  if (stencil_.grid.is_wound) is_owned = is_owned & (position < stored_end_);
-  if (integer_ != Type::I64) position = cast(position, Type::I64);
-  kernel().when(is_owned, [&] {
-    for (BufferId buffer = 0; const Value value : outputs)
-      kernel().store(buffer++, position, kernel().apply(Op::Convert, {value}, stored_type(value.type())));
-  });
+  if (stencil_.grid.is_wound) is_owned = is_owned & (position_of(cell) < stored_end_);
+  kernel().when(is_owned, [&] { store(cell, outputs); });
+}
+
+void TileFrame::store(const Place& cell, const Values& outputs) const {
+  const Value position = integer_ == Type::I64 ? position_of(cell) : cast(position_of(cell), Type::I64);
+  for (BufferId buffer = 0; const Value value : outputs)
+    kernel().store(buffer++, position, kernel().apply(Op::Convert, {value}, stored_type(value.type())));
 }
 
 TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling, const Target& target,
                        const std::optional<Share>& share) {
   const bool is_gpu = target.kind == Target::Kind::Gpu;
-  const Triple& cells = tiling.cells;
-  Builder kernel(!is_gpu              ? "tiles"
-                 : tiling.is_streamed ? fmt::format("streams of {} x {}", cells[1], cells[2])
-                                      : fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]));
+  const Triple cells = cross_section(tiling).cells;
+  Builder kernel(!is_gpu ? "tiles"
+                 : tiling.streamed_axis
+                     ? fmt::format("streams of {} x {}, {} deep", cells[1], cells[2], tiling.depth)
+                     : fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]));
   Parameters parameters(kernel);
   const TileFrame frame(parameters, map, stencil, tiling, is_gpu ? Type::I32 : Type::I64, share);
   if (!is_gpu) {
-    write_cached_tile(frame, stencil, cpu_team(map, target));
+    write_cached_tile(frame, stencil, target);
   } else {
-    (tiling.is_streamed ? write_streamed_tile : write_register_tile)(frame, stencil, tiling, target);
+    (tiling.streamed_axis ? write_streamed_tile : write_register_tile)(frame, stencil, tiling, target);
   }
   const int team = kernel.graph().pace.team;
   return {kernel.finish(), parameters.bindings(), frame.geometry(), frame.tile_count() * team,

@@ -26,7 +26,7 @@ class TileFrame {
   const Place& owned() const { return owned_; }
 
   /// Calls `write` for each of the stencil's forms, under the condition that this tile needs that one.
-  void for_each_form(const std::function<void(const Phases&)>& write) const;
+  void for_each_form(const Stencil& stencil, const std::function<void(const Phases&)>& write) const;
 
   /// A row of the tile. Its cell x is at `base + wrapped(start + x, period)`.
   struct Row {
@@ -44,9 +44,13 @@ class TileFrame {
 
   ir::Value owns(const Place& cell) const;
   void store(const Place& cell, ir::Value is_owned, const ir::Values& outputs) const;
+  /// How many cells of its row are stored from this one on, which must be the first that is owned.
+  ir::Value stored_from(const Place& cell) const;
+  void store(const Place& cell, const ir::Values& outputs) const;
 
  private:
   ir::Value known(std::int64_t value);
+  ir::Value position_of(const Place& cell) const;
   void place_in_share(const Share& share, ir::Value number, std::int64_t count, std::int64_t useful);
 
   Parameters& parameters_;
@@ -66,6 +70,6 @@ void write_register_tile(const TileFrame& frame, const Stencil& stencil, const T
                          const Target& target);
 void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
                          const Target& target);
-void write_cached_tile(const TileFrame& frame, const Stencil& stencil, int team);
+void write_cached_tile(const TileFrame& frame, const Stencil& stencil, const Target& target);
 
 }  // namespace separatrix::plan

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/notation.hpp"
 #include "ir/rewrite.hpp"
 
 namespace separatrix::plan {
@@ -192,9 +193,21 @@ bool Phases::is_read_after(std::size_t phase, Id held) const {
 }
 
 Phases split_into_phases(Graph function, const std::vector<bool>& varying_inputs, std::size_t fields) {
-  Phases phases = {std::move(function)};
+  Phases phases = {std::move(function), varying_inputs};
   Splitter(phases, varying_inputs, fields).split();
   return phases;
+}
+
+Phases repeated(const Phases& step, std::size_t fields, std::int64_t count) {
+  Builder builder("steps");
+  Values inputs, outputs;
+  for (const Type type : step.function.inputs) inputs.push_back(builder.input(type));
+  for (std::int64_t done = 0; done < count; ++done) {
+    outputs = inline_graph(builder, step.function, inputs, step.function.outputs);
+    std::copy_n(outputs.begin(), fields, inputs.begin());
+    inputs[fields] = inputs[fields] + 1;
+  }
+  return split_into_phases(rewrite(builder.finish(outputs)), step.varying_inputs, fields);
 }
 
 }  // namespace separatrix::plan

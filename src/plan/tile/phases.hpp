@@ -25,6 +25,7 @@ struct Phase {
 
 struct Phases {
   ir::Graph function;
+  std::vector<bool> varying_inputs = {};
   std::vector<Phase> list = {};
   /// The inputs that a tile holds, by their positions.
   std::map<std::size_t, ir::Id> held_inputs = {};
@@ -46,5 +47,8 @@ struct Phases {
 
 /// The function's only crossings are periodic shifts by constants, along a tile's axes.
 Phases split_into_phases(ir::Graph function, const std::vector<bool>& varying_inputs, std::size_t fields);
+
+/// Several steps as one.
+Phases repeated(const Phases& step, std::size_t fields, std::int64_t count);
 
 }  // namespace separatrix::plan

@@ -77,7 +77,8 @@ Traffic block_traffic(const Stencil& stencil, const Tiling& tiling) {
 void write_register_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
                          const Target& target) {
   Exchange exchange(frame.kernel(), tiling, block_traffic(stencil, tiling), target);
-  frame.for_each_form([&](const Phases& phases) { write_held_tile(frame, phases, tiling, exchange); });
+  frame.for_each_form(stencil,
+                      [&](const Phases& phases) { write_held_tile(frame, phases, tiling, exchange); });
 }
 
 }  // namespace separatrix::plan

@@ -19,6 +19,7 @@ struct Rates {
   double phase;
 };
 constexpr Rates gpu_rates = {4, 5e5, 0, 1.5, 8e3};
+constexpr double gpu_latency = 9e4;
 constexpr Rates cpu_rates = {4, 1e5, 8e3, 12, 500};
 
 struct Layout {
@@ -26,15 +27,32 @@ struct Layout {
   Triple block;
 };
 
-// By how many axes a tile needs. Each has a power of two in threads.
-const std::array<std::vector<Layout>, 3> gpu_layouts = {{
-    {{{1, 1, 1024}, {1, 1, 4}}, {{1, 1, 512}, {1, 1, 4}}, {{1, 1, 512}, {1, 1, 2}}, {{1, 1, 256}, {1, 1, 1}}},
+// Tiles that are held whole, by how many axes they need.
+const std::array<std::vector<Layout>, 2> held_layouts = {{
+    {{{1, 1, 1024}, {1, 1, 4}},
+     {{1, 1, 2048}, {1, 1, 8}},
+     {{1, 1, 2048}, {1, 1, 4}},
+     {{1, 1, 1024}, {1, 1, 8}},
+     {{1, 1, 512}, {1, 1, 4}},
+     {{1, 1, 512}, {1, 1, 2}},
+     {{1, 1, 256}, {1, 1, 1}}},
     {{{1, 64, 64}, {1, 4, 2}},
      {{1, 64, 64}, {1, 8, 2}},
      {{1, 32, 64}, {1, 4, 2}},
      {{1, 32, 32}, {1, 2, 2}},
      {{1, 32, 32}, {1, 2, 1}},
      {{1, 16, 32}, {1, 2, 1}}},
+}};
+
+// The cross-sections of streamed tiles, in two and three dimensions.
+const std::array<std::vector<Layout>, 2> streamed_layouts = {{
+    {{{1, 1, 256}, {1, 1, 2}},
+     {{1, 1, 384}, {1, 1, 1}},
+     {{1, 1, 256}, {1, 1, 1}},
+     {{1, 1, 192}, {1, 1, 1}},
+     {{1, 1, 512}, {1, 1, 1}},
+     {{1, 1, 512}, {1, 1, 2}},
+     {{1, 1, 128}, {1, 1, 1}}},
     {{{1, 32, 32}, {1, 2, 1}},
      {{1, 32, 32}, {1, 4, 1}},
      {{1, 32, 32}, {1, 2, 2}},
@@ -75,7 +93,9 @@ class Model {
 
   /// Adds the tile at its best depth, if any fits.
   void consider(Tiling tiling, std::vector<Tiling>& list) const {
-    const std::int64_t deepest = tiling.is_streamed ? 1 : radius(0) + radius(1) + radius(2) == 0 ? 1024 : 64;
+    const std::int64_t deepest = tiling.streamed_axis                     ? tiling.depth
+                                 : radius(0) + radius(1) + radius(2) == 0 ? 1024
+                                                                          : 64;
     std::optional<Tiling> best;
     for (; tiling.depth <= deepest; tiling.depth += 1 + tiling.depth / 4) {
       Tiling tried = target_.kind == Target::Kind::Gpu ? tiling : trimmed(tiling);
@@ -117,8 +137,14 @@ class Model {
         (cells * bytes_in_ + stored * bytes_out_) * rates_.byte +
         cells / static_cast<double>(tiling.cells[last_axis]) * rates_.row +
         depth * cells * computed_share(tiling) * (stencil_.interior.work + phases * cell_phase(tiling));
+    if (tiling.streamed_axis) {
+      // A turn lasts at least until its loads arrive.
+      const double waiting = std::ceil(tiles / (target_.units * tiling.resident_teams)) *
+                             static_cast<double>(tiling.cells.at(*tiling.streamed_axis)) * gpu_latency;
+      return (rates_.launch + std::max(std::ceil(tiles / target_.units) * each, axes() == 2 ? waiting : 0)) /
+             depth;
+    }
     // The last round is seldom full, and a unit with one tile has nothing to do while that waits.
-    if (tiling.is_streamed) return rates_.launch + std::ceil(tiles / target_.units) * each;
     const double rounds = target_.kind != Target::Kind::Gpu ? std::ceil(tiles / target_.units) + 0.1
                           : tiles > target_.units           ? tiles / target_.units + 2
                                                             : 1;
@@ -164,44 +190,56 @@ class Model {
 // Returns whether the tiling fits, and says how many teams should share a unit.
 bool fit_to_gpu(Tiling& tiling, const Stencil& stencil, const Target& target) {
   constexpr std::int64_t for_arithmetic = 16;
-  constexpr std::int64_t most_for_a_thread = 200;
+  constexpr std::int64_t most_for_a_thread = 208;
   const std::int64_t threads = team_of(tiling);
   const std::int64_t cells = volume(tiling.block);
   const std::size_t bytes =
-      tiling.is_streamed ? stream_bytes(stencil.interior) + 16 : stencil.interior.held_bytes;
+      tiling.streamed_axis ? stream_bytes(stencil.interior, tiling) + 16 : stencil.interior.held_bytes;
   const std::int64_t registers = cells * static_cast<std::int64_t>(bytes) / 4 + for_arithmetic;
   // One team loads while another computes.
   tiling.resident_teams = 2 * registers * threads <= Target::registers_in_unit ? 2 : 1;
   return threads <= target.largest_team &&
          registers <= std::min(Target::registers_in_unit / threads, most_for_a_thread) &&
-         cells * stencil.interior.work <= longest_kernel &&
-         (tiling.is_streamed ? stream_traffic : block_traffic)(stencil, tiling).bytes(tiling) <=
+         cells * tiling.depth * stencil.interior.work <= longest_kernel &&
+         (tiling.streamed_axis ? stream_traffic : block_traffic)(stencil, tiling).bytes(tiling) <=
              target.local_bytes;
+}
+
+// Adds the stream at its best height.
+void consider_stream(const Model& model, const Stencil& stencil, Tiling tiling, std::vector<Tiling>& list) {
+  const std::size_t axis = tiling.streamed_axis.value();
+  const std::int64_t most_cuts = axis == 0 ? 32 : 128;
+  std::vector<Tiling> heights;
+  for (std::int64_t cuts = 1; cuts <= most_cuts; ++cuts) {
+    tiling.cells.at(axis) = tiling.block.at(axis) =
+        (stencil.grid.extents.at(axis) + cuts - 1) / cuts +
+        tiling.depth * (stencil.before.at(axis) + stencil.after.at(axis));
+    model.consider(tiling, heights);
+  }
+  if (!heights.empty()) list.push_back(*std::min_element(heights.begin(), heights.end(), is_quicker));
 }
 
 void consider_gpu_tiles(const Model& model, const Stencil& stencil, const Target& target,
                         std::vector<Tiling>& list) {
-  constexpr std::int64_t most_cuts = 32;
-  for (const Layout& layout : gpu_layouts.at(static_cast<std::size_t>(model.axes() - 1))) {
-    Tiling tiling = {.cells = layout.cells, .block = layout.block, .is_streamed = model.axes() == 3};
-    if (!fit_to_gpu(tiling, stencil, target)) continue;
-    std::vector<Tiling> heights;
-    for (std::int64_t cuts = 1; cuts <= (tiling.is_streamed ? most_cuts : 1); ++cuts) {
-      if (tiling.is_streamed)
-        tiling.cells[0] = tiling.block[0] =
-            (stencil.grid.extents[0] + cuts - 1) / cuts + stencil.before[0] + stencil.after[0];
-      model.consider(tiling, heights);
-    }
-    if (!heights.empty()) list.push_back(*std::min_element(heights.begin(), heights.end(), is_quicker));
+  const auto axes = static_cast<std::size_t>(model.axes());
+  for (const Layout& layout : axes < 3 ? held_layouts.at(axes - 1) : std::vector<Layout>()) {
+    Tiling tiling = {layout.cells, layout.block};
+    if (fit_to_gpu(tiling, stencil, target)) model.consider(tiling, list);
+  }
+  // In three dimensions a second step would need too wide a halo.
+  const std::int64_t deepest = axes == 2 ? 4 : 1;
+  for (const Layout& layout : axes > 1 ? streamed_layouts.at(axes - 2) : std::vector<Layout>()) {
+    for (Tiling tiling = {layout.cells, layout.block, 1, 3 - axes, axes == 2 ? 2 : 1};
+         tiling.depth <= deepest && fit_to_gpu(tiling, stencil, target); ++tiling.depth)
+      consider_stream(model, stencil, tiling, list);
   }
 }
 
-void consider_cpu_tiles(const Model& model, const Stencil& stencil, std::int64_t team,
+void consider_cpu_tiles(const Model& model, std::int64_t team, std::int64_t capacity,
                         std::vector<Tiling>& list) {
-  const std::int64_t capacity = cpu_tile_capacity(stencil);
   const auto next = [](std::int64_t count) { return count + 1 + count / 6; };
   for (std::int64_t planes = 1; planes <= (model.axes() > 2 ? 64 : 1); planes = next(planes)) {
-    for (std::int64_t rows = 1; rows <= (model.axes() > 1 ? 256 : 1); rows = next(rows)) {
+    for (std::int64_t rows = 1; rows <= (model.axes() > 1 ? 512 : 1); rows = next(rows)) {
       for (std::int64_t runs = 1; planes * rows * runs * team <= capacity; runs = next(runs))
         model.consider({{planes, rows, runs * team}}, list);
     }
@@ -210,13 +248,16 @@ void consider_cpu_tiles(const Model& model, const Stencil& stencil, std::int64_t
 
 }  // namespace
 
-std::int64_t cpu_tile_capacity(const Stencil& stencil) {
-  constexpr std::size_t most_bytes = 2 << 20;
-  return static_cast<std::int64_t>(most_bytes / (stencil.interior.held_bytes + 8));
+std::int64_t cpu_tile_capacity(const Stencil& stencil, const Target& target) {
+  return static_cast<std::int64_t>(target.tile_bytes / (stencil.interior.held_bytes + 8));
 }
 
 int cpu_team(const StepMap& map, const Target& target) {
-  const int vectors = target.vector_bytes == 64 ? 4 : 2;
+  // An elementary function is a long chain of operations that needs few registers.
+  const bool has_long_chains = std::ranges::any_of(map.graph.function.nodes, [](const ir::Node& node) {
+    return describe(node.op).cost > describe(ir::Op::Sqrt).cost;
+  });
+  const int vectors = target.vector_bytes == 64 || has_long_chains ? 4 : 2;
   return vectors * target.vector_bytes / (map.graph.function.uses(ir::Type::F64) ? 8 : 4);
 }
 
@@ -226,7 +267,8 @@ std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, con
   std::vector<Tiling> list;
   if (stencil.interior.held_inputs.size() > most_held || stencil.interior.work > longest_kernel) return list;
   const Model model(map, stencil, target);
-  if (target.kind == Target::Kind::Vector) consider_cpu_tiles(model, stencil, cpu_team(map, target), list);
+  if (target.kind == Target::Kind::Vector)
+    consider_cpu_tiles(model, cpu_team(map, target), cpu_tile_capacity(stencil, target), list);
   if (target.kind == Target::Kind::Gpu) consider_gpu_tiles(model, stencil, target, list);
   std::stable_sort(list.begin(), list.end(), is_quicker);
   const double by_stages = model.cost_by_stages();

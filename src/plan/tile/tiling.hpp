@@ -18,8 +18,10 @@ struct Tiling {
   Triple block = {};
   /// The most steps in one launch.
   std::int64_t depth = 1;
-  /// A GPU walks along the first axis, of which each block has all, and takes one step a launch.
-  bool is_streamed = false;
+  /// A GPU walks along this axis, of which each block has all. Its kernel takes exactly `depth` steps.
+  std::optional<std::size_t> streamed_axis = {};
+  /// How many of its turns a stream writes out in a row.
+  int turns_together = 1;
   /// How many teams a GPU's unit should have registers for.
   int resident_teams = 0;
   /// The model's time for one step, counted in additions on one of the device's units.
@@ -59,7 +61,7 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
 /// The fewest cells that a phase of a CPU tile takes at a time.
 inline constexpr int shortest_band = 256;
 /// How many cells each of a CPU tile's arrays has room for.
-std::int64_t cpu_tile_capacity(const Stencil& stencil);
+std::int64_t cpu_tile_capacity(const Stencil& stencil, const Target& target);
 int cpu_team(const StepMap& map, const Target& target);
 
 }  // namespace separatrix::plan

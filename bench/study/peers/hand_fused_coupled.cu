@@ -1,5 +1,6 @@
 #include "cuda_support.cuh"
 #include "hand_fused.hpp"
+#include "study/inputs.hpp"
 
 namespace hand_fused {
 namespace {
@@ -112,11 +113,11 @@ __global__ void __launch_bounds__(32 * warps)
 
 }  // namespace
 
-bench::Baseline chain(const std::vector<double>& phases, const std::vector<double>& omega, int steps) {
-  const int n = phases.size();
-  const auto x = to_device(phases), spare = to_device(phases), w = to_device(omega);
+study::Solver chain(int n) {
+  const auto x = to_device(study::phases(n)), spare = device_memory<double>(n),
+             w = to_device(study::frequencies(n));
   const int blocks = (n + 4 * strip_useful - 1) / (4 * strip_useful);
-  return {[=] {
+  return {[=](double steps) {
             for (int done = 0; done < steps; done += 2 * steps_per_launch) {
               chain_steps<<<blocks, 128>>>(x.get(), spare.get(), w.get(), n);
               chain_steps<<<blocks, 128>>>(spare.get(), x.get(), w.get(), n);
@@ -126,13 +127,13 @@ bench::Baseline chain(const std::vector<double>& phases, const std::vector<doubl
           [=] { return to_host(x.get(), n); }};
 }
 
-bench::Baseline lattice(const std::vector<double>& start, const std::vector<double>& diagonal, int side,
-                        int steps) {
-  const auto q = to_device(start), spare_q = to_device(start), spare_p = to_device(start),
-             d = to_device(diagonal);
-  const auto p = to_device(std::vector<double>(start.size()));
+study::Solver lattice(int size) {
+  const int side = study::side_of(size);
+  const auto q = to_device(study::positions(size)), p = to_device(std::vector<double>(size));
+  const auto spare_q = device_memory<double>(size), spare_p = device_memory<double>(size),
+             d = to_device(study::diagonal(size));
   const dim3 tiles((side + useful - 1) / useful, (side + useful - 1) / useful), threads(32, warps);
-  return {[=] {
+  return {[=](double steps) {
             for (int done = 0; done < steps; done += 2) {
               lattice_step<<<tiles, threads>>>(q.get(), p.get(), spare_q.get(), spare_p.get(), d.get(), side);
               lattice_step<<<tiles, threads>>>(spare_q.get(), spare_p.get(), q.get(), p.get(), d.get(), side);

@@ -1,3 +1,4 @@
+// Boost.odeint on Thrust's vectors, with cuSPARSE's product.
 #include <thrust/device_vector.h>
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
@@ -5,11 +6,12 @@
 
 #include <boost/numeric/odeint/external/thrust/thrust_algebra.hpp>
 #include <boost/numeric/odeint/external/thrust/thrust_operations.hpp>
-#include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
+#include <boost/numeric/odeint/stepper/runge_kutta4_classic.hpp>
 #include <boost/numeric/odeint/stepper/symplectic_rkn_sb3a_mclachlan.hpp>
 
 #include "cusparse_matrix.cuh"
-#include "odeint_thrust.hpp"
+#include "study/inputs.hpp"
+#include "study/worker.hpp"
 
 namespace odeint = boost::numeric::odeint;
 using Vector = thrust::device_vector<double>;
@@ -20,8 +22,8 @@ struct odeint::is_resizeable<Vector> : boost::true_type {};
 
 namespace odeint_thrust {
 
-using Rk4 =
-    odeint::runge_kutta4<Vector, double, Vector, double, odeint::thrust_algebra, odeint::thrust_operations>;
+using Rk4 = odeint::runge_kutta4_classic<Vector, double, Vector, double, odeint::thrust_algebra,
+                                         odeint::thrust_operations>;
 using Sb3a = odeint::symplectic_rkn_sb3a_mclachlan<Vector, Vector, double, Vector, Vector, double,
                                                    odeint::thrust_algebra, odeint::thrust_operations>;
 
@@ -62,29 +64,25 @@ struct Force {
 };
 
 template <class Stepper, class System, class State>
-bench::Baseline stepping(System system, std::shared_ptr<State> state, const Vector& shown, std::size_t count,
-                         int steps) {
-  return {[=, stepper = std::make_shared<Stepper>()] {
-            for (int step = 0; step < steps; ++step) stepper->do_step(system, *state, 0.0, 0.01);
-            finish();
-          },
+study::Solver solver(System system, std::shared_ptr<State> state, const Vector& shown, int count) {
+  return {study::stepping<Stepper>(system, state, finish),
           [state, &shown, count] { return to_host(shown.data().get(), count); }};
 }
 
-bench::Baseline lorenz(const std::vector<double>& r, int steps) {
-  const auto x = std::make_shared<Vector>(3 * r.size(), 10.0);
-  return stepping<Rk4>(Lorenz{to_device(r)}, x, *x, r.size(), steps);
-}
-
-bench::Baseline chain(const std::vector<double>& phases, const std::vector<double>& omega, int steps) {
-  const auto x = std::make_shared<Vector>(phases);
-  return stepping<Rk4>(Chain{to_device(omega)}, x, *x, phases.size(), steps);
-}
-
-bench::Baseline lattice(const std::vector<double>& q, const bench::Csr& matrix, int steps) {
-  const auto state = std::make_shared<std::pair<Vector, Vector>>(q, q.size());
-  return stepping<Sb3a>(Force{std::make_shared<CusparseMatrix>(matrix)}, state, state->first, q.size(),
-                        steps);
+study::Solver set_up(const std::string& name, int size) {
+  if (name == "lorenz") {
+    const auto x = std::make_shared<Vector>(3 * size, 10.0);
+    return solver<Rk4>(Lorenz{to_device(study::rayleigh_numbers(size))}, x, *x, size);
+  }
+  if (name == "chain") {
+    const auto x = std::make_shared<Vector>(study::phases(size));
+    return solver<Rk4>(Chain{to_device(study::frequencies(size))}, x, *x, size);
+  }
+  const auto state = std::make_shared<std::pair<Vector, Vector>>(study::positions(size), size);
+  return solver<Sb3a>(Force{std::make_shared<CusparseMatrix>(study::lattice_matrix(name, size))}, state,
+                      state->first, size);
 }
 
 }  // namespace odeint_thrust
+
+int main() { return study::serve(odeint_thrust::set_up); }

@@ -38,7 +38,7 @@ __device__ void slope(const double* s, double r, double* k) {
   k[0] = rate.x, k[1] = rate.y, k[2] = rate.z;
 }
 
-__global__ void dormand_prince(double* out, int* attempts, int n) {
+__global__ void dormand_prince(double* out, int* attempts, int n, double tolerance) {
   const double a[6][6] = {{1.0 / 5},
                           {3.0 / 40, 9.0 / 40},
                           {44.0 / 45, -56.0 / 15, 32.0 / 9},
@@ -48,7 +48,7 @@ __global__ void dormand_prince(double* out, int* attempts, int n) {
   const double e[7] = {71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40};
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= n) return;
-  const double r = 21.0 * i / (n - 1), tolerance = 1e-8;
+  const double r = 21.0 * i / (n - 1);
   double y[3] = {1, 0, 0}, trial[3], k[7][3], t = 0, dt = 1e-3;
   int count = 0;
   slope(y, r, k[0]);
@@ -84,19 +84,23 @@ __global__ void dormand_prince(double* out, int* attempts, int n) {
 
 }  // namespace
 
-Run lorenz(int members, int steps) {
+study::Solver lorenz(int members) {
   const auto state = device_memory<double>(3 * std::size_t(members));
-  const auto launch = [=] { rk4<<<(members + block - 1) / block, block>>>(state.get(), members, steps); };
-  return {[=] { return event_seconds(launch); }, [=] { return to_host(state.get(), members); }};
+  return {[=](double steps) {
+            rk4<<<(members + block - 1) / block, block>>>(state.get(), members, steps), finish();
+          },
+          [=] { return to_host(state.get(), members); }};
 }
 
-Run adaptive(int members) {
+study::Solver adaptive(int members) {
   const auto state = device_memory<double>(3 * std::size_t(members));
   const auto attempts = device_memory<int>(members);
-  const auto launch = [=] {
-    dormand_prince<<<(members + block - 1) / block, block>>>(state.get(), attempts.get(), members);
-  };
-  return {[=] { return event_seconds(launch); }, [=] { return to_host(state.get(), members); }};
+  return {[=](double tolerance) {
+            dormand_prince<<<(members + block - 1) / block, block>>>(state.get(), attempts.get(), members,
+                                                                     tolerance);
+            finish();
+          },
+          [=] { return to_host(state.get(), members); }};
 }
 
 }  // namespace hand_fused
