@@ -73,8 +73,14 @@ std::size_t list_once(std::vector<std::shared_ptr<const Graph>>& list,
 }
 
 std::string fingerprint(const Graph& graph) {
-  std::vector<Bits> words;
-  const auto add = [&](auto... each) { (words.push_back(static_cast<Bits>(each)), ...); };
+  // Most numbers are small, and hashing is slow, so each takes only the groups of seven bits that it needs.
+  std::string bytes;
+  const auto add = [&](auto... each) {
+    for (Bits number : {static_cast<Bits>(each)...}) {
+      for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
+      bytes += static_cast<char>(number);
+    }
+  };
   add(graph.pace.team, graph.pace.trips, graph.pace.resident_teams, graph.inputs.size(), graph.buffers.size(),
       graph.nodes.size());
   for (const Type type : graph.inputs) add(type);
@@ -88,7 +94,7 @@ std::string fingerprint(const Graph& graph) {
     add(region.parent, region.is_loop, region.is_hot, region.condition);
     for (const Id update : region.updates) add(update);
   }
-  return graph.name + sha256({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(Bits)});
+  return graph.name + sha256(bytes);
 }
 
 std::string to_text(const Graph& graph) {

@@ -161,6 +161,26 @@ TEST_P(Tiles, WindAMatrixOfDiagonalsIntoAGrid) {
   }
 }
 
+TEST(Rings, CloseOnThemselvesWithAnyEdge) {
+  const Device cpu("cpu");
+  const auto waves = [](const Device& where) {
+    const auto system = [](const auto& u, auto& dudt, const auto& t) {
+      dudt = t * shift(u, 3, periodic) - shift(u, -2, mirrored) * shift(u, 1, constant(0.5));
+    };
+    return solve(system, noise(where, 101, 0), {.to = 3, .method = rk4, .dt = 0.01}).x.to_vector();
+  };
+  const auto lattice = [](const Device& where) {
+    return workloads::lattice(where, workloads::Lattice{37}.matrix(where), 7)().to_vector();
+  };
+  detail::Access::context(cpu).choose_tiling = [](const Tilings& all) {
+    return all.at(static_cast<std::size_t>(std::ranges::find_if(all, &plan::Tiling::is_ring) - all.begin()));
+  };
+  const std::array results = {waves(cpu), lattice(cpu)};
+  detail::Access::context(cpu).choose_tiling = nullptr;
+  EXPECT_TRUE(same_bits(results[0], waves(Device("reference"))));
+  EXPECT_TRUE(same_bits(results[1], lattice(Device("reference"))));
+}
+
 // Seven steps are two launches of three, and one of a single step.
 TEST_P(Tiles, StreamRowsThroughSeveralSteps) {
   if (context().target().kind != plan::Target::Kind::Gpu) GTEST_SKIP() << "only GPUs stream";

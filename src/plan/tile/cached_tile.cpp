@@ -3,6 +3,7 @@
 // hand on their results in the first cache.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "ir/notation.hpp"
 #include "plan/tile/frame.hpp"
@@ -81,23 +82,30 @@ std::vector<Margin> find_margins(const Phases& phases) {
   return margins;
 }
 
+/// A tile that is the whole grid has its ends copied round before they are read.
+struct Ring {
+  Value plane, row, runs_reached;
+};
+
 class CachedTile {
  public:
-  CachedTile(const TileFrame& frame, const Phases& phases, std::int64_t capacity, int team)
+  CachedTile(const TileFrame& frame, const Phases& phases, std::int64_t capacity, int team,
+             const std::optional<Ring>& ring = {})
       : frame_(frame),
         kernel_(frame.kernel()),
         phases_(phases),
         arrays_(phases, frame.map().fields),
         team_(team),
+        ring_(ring),
         lane_(kernel_.index() - kernel_.index(Position::FirstInLockstep)) {
     // Reads past a tile's ends land in a margin or in another array, and spoil only the halo. The gap keeps
     // arrays from starting alike within their pages.
     constexpr std::int64_t gap = 80;
     const Value cells = frame.cells()[0] * frame.cells()[1] * frame.cells()[2];
     runs_ = cells / team;
+    const Value spacing = (ring ? cells + 2 * team * ring->runs_reached : cells) + gap;
     std::map<Type, std::int64_t> counts;
-    for (const Type type : arrays_.types)
-      starts_.push_back((cells + gap) * counts[type]++ + margin_for(capacity));
+    for (const Type type : arrays_.types) starts_.push_back(spacing * counts[type]++ + margin_for(capacity));
     for (const auto& [type, count] : counts)
       buffers_[type] = kernel_.local_buffer(
           type, static_cast<std::size_t>(count * (capacity + gap) + 2 * margin_for(capacity)));
@@ -108,7 +116,7 @@ class CachedTile {
     Values carried = starts_;
     for (const std::size_t array : arrays_.written_in.back()) carried.push_back(starts_[array]);
     carried = kernel_.repeat(frame_.steps(), carried, [&](Value step, const Values& starts) {
-      run_step(starts, step);
+      ring_ ? run_step_round(*ring_, starts, step) : run_step(starts, step);
       return starts_after_step(starts);
     });
     store(std::span(carried).subspan(starts_.size()));
@@ -157,6 +165,7 @@ class CachedTile {
   }
 
   Value distance_of(const Triple& move) const {
+    if (ring_) return ring_->plane * move[0] + ring_->row * move[1] + move[2];
     return row_start(like(runs_, move[0]), like(runs_, move[1])) + move[2];
   }
 
@@ -183,12 +192,30 @@ class CachedTile {
     });
   }
 
+  void run_step_round(const Ring& ring, const Values& starts, Value step) const {
+    const Value size = frame_.owned()[2];
+    for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) {
+      std::set<std::size_t> shifted;
+      for (const auto& [id, read] : phases_.list[phase].reads) {
+        if (read.move != Triple{}) shifted.insert(arrays_.read_in[phase].at(read.held));
+      }
+      kernel_.for_each(ring.runs_reached, [&](Value run) {
+        for (const std::size_t array : shifted) {
+          const Value front = starts[array] + run * team_;
+          const Value back = starts[array] + size - (run + 1) * team_;
+          put(array, lane_ + (front + size), get(array, lane_ + front, arrays_.types[array]));
+          put(array, lane_ + (back - size), get(array, lane_ + back, arrays_.types[array]));
+        }
+      });
+      run_phase(phase, starts, step, like(runs_, 0), runs_);
+    }
+  }
+
   void run_phase(std::size_t number, const Values& starts, Value step, Value first_run, Value end_run) const {
     kernel_.for_each(end_run - first_run, [&](Value run) {
       const Value cell = lane_ + (first_run + run) * team_;
       const auto read = [&](const Read& wanted) {
         const std::size_t array = arrays_.read_in[number].at(wanted.held);
-
         return get(array, cell + (starts[array] + distance_of(wanted.move)),
                    phases_.function[wanted.held].type);
       };
@@ -240,6 +267,7 @@ class CachedTile {
   const Phases& phases_;
   Arrays arrays_;
   int team_;
+  std::optional<Ring> ring_;
   Value lane_;
   Value runs_;
   Values starts_;
@@ -247,6 +275,14 @@ class CachedTile {
 };
 
 }  // namespace
+
+void write_ring(TileFrame& frame, const Stencil& stencil, const Target& target) {
+  const int team = cpu_team(frame.map(), target);
+  frame.kernel().set_pace({.team = team});
+  const Ring ring = {frame.known(stencil.grid.stride(0)), frame.known(stencil.grid.stride(1)),
+                     frame.known(runs_reached(stencil, team))};
+  CachedTile(frame, *stencil.forms().back(), cpu_tile_capacity(stencil, target), team, ring).write();
+}
 
 void write_cached_tile(const TileFrame& frame, const Stencil& stencil, const Target& target) {
   const int team = cpu_team(frame.map(), target);

@@ -168,8 +168,12 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
                      ? fmt::format("streams of {} x {}, {} deep", cells[1], cells[2], tiling.depth)
                      : fmt::format("tiles of {} x {} x {}", cells[0], cells[1], cells[2]));
   Parameters parameters(kernel);
-  const TileFrame frame(parameters, map, stencil, tiling, is_gpu ? Type::I32 : Type::I64, share);
-  if (!is_gpu) {
+  const Stencil line = {grid_of(stencil.grid.size), {}};
+  TileFrame frame(parameters, map, tiling.is_ring ? line : stencil, tiling, is_gpu ? Type::I32 : Type::I64,
+                  share);
+  if (tiling.is_ring) {
+    write_ring(frame, stencil, target);
+  } else if (!is_gpu) {
     write_cached_tile(frame, stencil, target);
   } else {
     (tiling.streamed_axis ? write_streamed_tile : write_register_tile)(frame, stencil, tiling, target);

@@ -48,8 +48,10 @@ class TileFrame {
   ir::Value stored_from(const Place& cell) const;
   void store(const Place& cell, const ir::Values& outputs) const;
 
- private:
+  /// An argument of the kernel, so that other sizes compile nothing.
   ir::Value known(std::int64_t value);
+
+ private:
   ir::Value position_of(const Place& cell) const;
   void place_in_share(const Share& share, ir::Value number, std::int64_t count, std::int64_t useful);
 
@@ -70,6 +72,8 @@ void write_register_tile(const TileFrame& frame, const Stencil& stencil, const T
                          const Target& target);
 void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
                          const Target& target);
+/// The frame is that of the stencil's grid as one axis, with no halo.
+void write_ring(TileFrame& frame, const Stencil& stencil, const Target& target);
 void write_cached_tile(const TileFrame& frame, const Stencil& stencil, const Target& target);
 
 }  // namespace separatrix::plan

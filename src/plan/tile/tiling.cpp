@@ -105,6 +105,21 @@ class Model {
     if (best) list.push_back(*best);
   }
 
+  void consider_ring(std::int64_t capacity, std::vector<Tiling>& list) const {
+    const Grid& grid = stencil_.grid;
+    const std::int64_t reach = runs_reached(stencil_, team_) * team_;
+    const std::int64_t cells = (grid.size + team_ - 1) / team_ * team_;
+    const bool is_one_axis = grid.is_wound || grid.extents[last_axis] == grid.size;
+    if (!is_one_axis || reach == 0 || reach > grid.size || cells + 2 * reach > capacity) return;
+    const Phases& form = *stencil_.forms().back();
+    const double each_phase = rates_.phase + rates_.cell_phase * static_cast<double>(cells + reach);
+    list.push_back({.cells = {1, 1, cells},
+                    .depth = 256,
+                    .is_ring = true,
+                    .cost = static_cast<double>(cells * form.work) +
+                            static_cast<double>(form.list.size()) * each_phase});
+  }
+
  private:
   std::int64_t radius(std::size_t axis) const { return stencil_.before.at(axis) + stencil_.after.at(axis); }
 
@@ -237,6 +252,7 @@ void consider_gpu_tiles(const Model& model, const Stencil& stencil, const Target
 
 void consider_cpu_tiles(const Model& model, std::int64_t team, std::int64_t capacity,
                         std::vector<Tiling>& list) {
+  model.consider_ring(capacity, list);
   const auto next = [](std::int64_t count) { return count + 1 + count / 6; };
   for (std::int64_t planes = 1; planes <= (model.axes() > 2 ? 64 : 1); planes = next(planes)) {
     for (std::int64_t rows = 1; rows <= (model.axes() > 1 ? 512 : 1); rows = next(rows)) {
@@ -250,6 +266,16 @@ void consider_cpu_tiles(const Model& model, std::int64_t team, std::int64_t capa
 
 std::int64_t cpu_tile_capacity(const Stencil& stencil, const Target& target) {
   return static_cast<std::int64_t>(target.tile_bytes / (stencil.interior.held_bytes + 8));
+}
+
+std::int64_t runs_reached(const Stencil& stencil, std::int64_t team) {
+  std::int64_t furthest = 0;
+  for (const Phases* phases : stencil.forms()) {
+    const Triple move = phases->longest_move();
+    furthest =
+        std::max(furthest, move[0] * stencil.grid.stride(0) + move[1] * stencil.grid.stride(1) + move[2]);
+  }
+  return (furthest + team - 1) / team;
 }
 
 int cpu_team(const StepMap& map, const Target& target) {

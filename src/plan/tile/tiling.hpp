@@ -24,6 +24,8 @@ struct Tiling {
   int turns_together = 1;
   /// How many teams a GPU's unit should have registers for.
   int resident_teams = 0;
+  /// One core holds all of a grid that is a single or a wound axis. Its ends meet, so it needs no halo.
+  bool is_ring = false;
   /// The model's time for one step, counted in additions on one of the device's units.
   double cost = 0;
 };
@@ -62,6 +64,8 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
 inline constexpr int shortest_band = 256;
 /// How many cells each of a CPU tile's arrays has room for.
 std::int64_t cpu_tile_capacity(const Stencil& stencil, const Target& target);
+/// The furthest in memory that a phase reads, in whole runs of a team.
+std::int64_t runs_reached(const Stencil& stencil, std::int64_t team);
 int cpu_team(const StepMap& map, const Target& target);
 
 }  // namespace separatrix::plan
