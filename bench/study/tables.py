@@ -29,7 +29,8 @@ def _share_of_ceiling(records: Records, point: Point) -> str:
     if point.system not in OPERATIONS or point.kind == "single" or "bytes" not in ceilings:
         return ""
     rate = point.size * STEPS / point.seconds
-    if point.kind in ("fused", "hand") or point.row == JAX:
+    is_fused = point.kind in ("fused", "hand") or point.row == JAX
+    if is_fused or (point.row, point.system) == (OPENMP, "lorenz"):
         return f"{rate * OPERATIONS[point.system] / ceilings['operations']:.0%} of arithmetic"
     return f"{rate * BYTES[point.system] / ceilings['bytes']:.0%} of bandwidth"
 
