@@ -26,13 +26,26 @@ Solve gray_scott(const sx::Device& device, std::size_t side, std::int64_t steps)
   };
 }
 
+Solve heat(const sx::Device& device, std::size_t side, std::int64_t steps) {
+  const auto system = [](const auto& u, auto& dudt, const auto& /*t*/) {
+    dudt = stencil(u, sx::clamped, [](auto at) {
+      return at(-1, 0, 0) + at(1, 0, 0) + at(0, -1, 0) + at(0, 1, 0) + at(0, 0, -1) + at(0, 0, 1) -
+             6 * at(0, 0, 0);
+    });
+  };
+  return [=, start = bench::random_array(device, {side, side, side}, 1)] {
+    return solve(system, start, {.to = 0.1 * static_cast<double>(steps), .method = sx::rk4, .dt = 0.1}).x;
+  };
+}
+
 Solve workload(const sx::Device& device, const std::string& name, std::size_t size, std::int64_t steps) {
   const auto side = static_cast<std::size_t>(std::sqrt(static_cast<double>(size)));
   if (name == "chain") return sx::workloads::chain(device, size, steps);
   if (name == "lattice")
     return sx::workloads::lattice(device, sx::workloads::Lattice{side}.matrix(device), steps);
   if (name == "gray-scott") return gray_scott(device, side, steps);
-  throw std::runtime_error("the workloads are chain, lattice and gray-scott");
+  if (name == "heat") return heat(device, static_cast<std::size_t>(std::lround(std::cbrt(size))), steps);
+  throw std::runtime_error("the workloads are chain, lattice, gray-scott and heat");
 }
 
 }  // namespace

@@ -5,9 +5,10 @@
 namespace separatrix::exec {
 
 std::vector<plan::Tiling> tilings_for(const Context& context, const plan::StepMap& map,
-                                      const plan::Stencil& stencil, bool includes_slow) {
+                                      const plan::Stencil& stencil, bool is_window) {
   std::vector<plan::Tiling> tilings =
-      list_tilings(map, stencil, context.target(), includes_slow || context.choose_tiling != nullptr);
+      list_tilings(map, stencil, context.target(), is_window || context.choose_tiling != nullptr);
+  if (is_window) std::erase_if(tilings, [](const plan::Tiling& tiling) { return tiling.is_ring; });
   if (!context.choose_tiling) return tilings;
   const std::optional<plan::Tiling> chosen = context.choose_tiling(tilings);
   return chosen ? std::vector{*chosen} : std::vector<plan::Tiling>();

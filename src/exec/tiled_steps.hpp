@@ -8,9 +8,10 @@
 
 namespace separatrix::exec {
 
-/// The tilings that are worth trying, the quickest first.
+/// The tilings that are worth trying, the quickest first. A partition's window does not close on itself, and
+/// keeps the slow ones too, since all partitions must take tiles or none.
 std::vector<plan::Tiling> tilings_for(const Context& context, const plan::StepMap& map,
-                                      const plan::Stencil& stencil, bool includes_slow = false);
+                                      const plan::Stencil& stencil, bool is_window = false);
 
 /// Applies a stencil in tiles.
 class TiledSteps : public Steps {

@@ -13,7 +13,6 @@ struct Target {
   };
   static constexpr int most_in_lockstep = 64;
   static constexpr int warp = 32;
-  static constexpr int registers_in_unit = 65536;
 
   Kind kind = Kind::Scalar;
   /// For each team.
@@ -22,8 +21,8 @@ struct Target {
   int vector_bytes = 16;
   /// Cores, or a GPU's multiprocessors.
   int units = 1;
-  /// How much of a CPU's caches a core may fill with a tile.
-  std::size_t tile_bytes = 2 << 20;
+  /// How much a CPU's core can keep in caches of its own.
+  std::size_t cache_bytes = 512 << 10;
 };
 
 }  // namespace separatrix::plan

@@ -14,13 +14,13 @@
 namespace separatrix::backends::cpu {
 namespace {
 
-// Larger tiles have less halo, but the last cache must also have room for what they load and store.
-std::size_t room_for_a_tile() {
-  constexpr long ample = 12 << 20;
-#ifdef _SC_LEVEL3_CACHE_SIZE
-  if (sysconf(_SC_LEVEL3_CACHE_SIZE) >= ample * sysconf(_SC_NPROCESSORS_ONLN)) return 4 << 20;
+// Half of the second cache is left for what passes through it, and for the core's other thread.
+std::size_t own_cache_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  if (const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
+    return std::max(static_cast<std::size_t>(bytes) / 2, plan::Target().cache_bytes);
 #endif
-  return plan::Target().tile_bytes;
+  return plan::Target().cache_bytes;
 }
 
 class CpuBackend : public device::HostBackend {
@@ -28,7 +28,7 @@ class CpuBackend : public device::HostBackend {
   plan::Target target() const override {
     return {.kind = plan::Target::Kind::Vector,
             .vector_bytes = compiler_.vector_bytes(),
-            .tile_bytes = tile_bytes_};
+            .cache_bytes = cache_bytes_};
   }
   std::string source(const ir::Graph& kernel) const override {
     return codegen::cpu_source(kernel, schedule(kernel));
@@ -58,7 +58,7 @@ class CpuBackend : public device::HostBackend {
   }
 
   Compiler compiler_;
-  std::size_t tile_bytes_ = room_for_a_tile();
+  std::size_t cache_bytes_ = own_cache_bytes();
 };
 
 std::string processor_name() {

@@ -58,8 +58,6 @@ class PartitionedTiles : public Steps {
     double depth = 1 << 30;
     for (const std::size_t p : busy_partitions()) {
       tilings[p] = tilings_for(group_.context(p), map_, resized(stencil, own_[p]), true);
-      // A window does not close on itself.
-      std::erase_if(tilings[p], [](const plan::Tiling& tiling) { return tiling.is_ring; });
       depth = std::min(depth, tilings[p].empty() ? 0 : static_cast<double>(tilings[p][0].depth));
     }
     depth_ = static_cast<std::int64_t>(-group_.messenger().most(-depth));

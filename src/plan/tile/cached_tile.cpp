@@ -1,130 +1,96 @@
 // On a CPU a tile is a few arrays that stay in the cache. A team is some vectors in lockstep, and a neighbour
-// is a fixed distance away. The phases pass over the tile together, each a band behind the last, so that they
-// hand on their results in the first cache.
+// is a fixed distance away. The arrays hold only some of the tile's slices, which are its rows or its planes.
+// At each turn one is loaded, each phase of each step computes one some way behind that, and one is stored.
 #include <algorithm>
 #include <numeric>
 #include <set>
 
 #include "ir/notation.hpp"
 #include "plan/tile/frame.hpp"
+#include "plan/tile/tile_arrays.hpp"
 
 namespace separatrix::plan {
 namespace {
 
 using namespace ir;
 
-/// Which of a tile's arrays holds each value. Arrays are reused as soon as they can be.
-struct Arrays {
-  Arrays(const Phases& phases, std::size_t fields) {
-    std::map<Id, std::size_t> live;
-    const auto take = [&](Type type) {
-      const auto spare = std::find_if(unused.begin(), unused.end(),
-                                      [&](std::size_t array) { return types[array] == stored_type(type); });
-      if (spare == unused.end()) return types.push_back(stored_type(type)), types.size() - 1;
-      const std::size_t array = *spare;
-      unused.erase(spare);
-      return array;
-    };
-    for (const auto& [input, id] : phases.held_inputs)
-      of_inputs[input] = live[id] = take(phases.function[id].type);
-    for (std::size_t number = 0; number < phases.list.size(); ++number) {
-      const Phase& phase = phases.list[number];
-      read_in.push_back(live);
-      // An array that this phase reads only at the cell itself may take the phase's results.
-      const auto release = [&](bool even_if_shifted) {
-        std::erase_if(live, [&](const auto& entry) {
-          const Node& node = phases.function[entry.first];
-          const auto shifts_it = [&](const auto& read) {
-            return read.second.held == entry.first && read.second.move != Triple{};
-          };
-          const bool stays =
-              (node.op == Op::Input && node.payload >= fields) || phases.is_read_after(number, entry.first) ||
-              (!even_if_shifted && std::any_of(phase.reads.begin(), phase.reads.end(), shifts_it));
-          if (!stays) unused.push_back(entry.second);
-          return !stays;
-        });
-      };
-      release(false);
-      written_in.emplace_back();
-      for (const Id id : phase.results) written_in.back().push_back(take(phases.function[id].type));
-      release(true);
-      for (std::size_t i = 0; i < phase.results.size(); ++i) live[phase.results[i]] = written_in.back()[i];
-    }
-  }
-
-  std::vector<Type> types;
-  std::vector<std::size_t> unused;
-  std::map<std::size_t, std::size_t> of_inputs;
-  std::vector<std::map<Id, std::size_t>> read_in;
-  std::vector<std::vector<std::size_t>> written_in;
-};
-
-/// How far beyond a step's outputs a phase must be computed.
-struct Margin {
-  Triple before = {};
-  Triple after = {};
-};
-
-std::vector<Margin> find_margins(const Phases& phases) {
-  std::vector<Margin> margins(phases.list.size());
-  for (std::size_t reader = margins.size(); reader-- > 0;) {
-    for (const auto& [id, read] : phases.list[reader].reads) {
-      for (std::size_t writer = 0; writer < reader; ++writer) {
-        if (std::ranges::count(phases.list[writer].results, read.held) == 0) continue;
-        for (std::size_t axis = 0; axis <= last_axis; ++axis) {
-          auto& [before, after] = margins[writer];
-          before.at(axis) = std::max(before.at(axis), margins[reader].before.at(axis) - read.move.at(axis));
-          after.at(axis) = std::max(after.at(axis), margins[reader].after.at(axis) + read.move.at(axis));
-        }
-      }
-    }
-  }
-  return margins;
-}
-
-/// A tile that is the whole grid has its ends copied round before they are read.
+/// A tile that is the whole grid is one slice, whose ends are copied round before they are read.
 struct Ring {
   Value plane, row, runs_reached;
 };
 
 class CachedTile {
  public:
-  CachedTile(const TileFrame& frame, const Phases& phases, std::int64_t capacity, int team,
+  CachedTile(const TileFrame& frame, const Phases& phases, const Stencil& stencil, const Target& target,
              const std::optional<Ring>& ring = {})
       : frame_(frame),
         kernel_(frame.kernel()),
         phases_(phases),
         arrays_(phases, frame.map().fields),
-        team_(team),
+        margins_(find_margins(phases)),
+        team_(cpu_team(frame.map(), target)),
         ring_(ring),
-        lane_(kernel_.index() - kernel_.index(Position::FirstInLockstep)) {
-    // Reads past a tile's ends land in a margin or in another array, and spoil only the halo. The gap keeps
-    // arrays from starting alike within their pages.
+        axis_(ring ? 1 : sliced_axis(stencil)),
+        lag_(ring ? 0 : phases.longest_move().at(axis_)),
+        lane_(kernel_.index() - kernel_.index(Position::FirstInLockstep)),
+        slice_cells_(axis_ == 0 ? frame.cells()[1] * frame.cells()[2] : frame.cells()[2]),
+        last_age_(age_of(frame.steps(), 0) - lag_),
+        held_slices_(last_age_ + (lag_ + 1)) {
+    // Reads past a slice's ends land in another or in a margin, and spoil only the halo. The gap keeps arrays
+    // from starting alike within their pages.
     constexpr std::int64_t gap = 80;
-    const Value cells = frame.cells()[0] * frame.cells()[1] * frame.cells()[2];
-    runs_ = cells / team;
-    const Value spacing = (ring ? cells + 2 * team * ring->runs_reached : cells) + gap;
+    const std::int64_t capacity = cpu_tile_capacity(stencil);
+    const std::int64_t margin = (capacity + 63) / 64 * 64;
+    const Value cells = ring ? slice_cells_ + 2 * team_ * ring->runs_reached : slice_cells_ * held_slices_;
     std::map<Type, std::int64_t> counts;
-    for (const Type type : arrays_.types) starts_.push_back(spacing * counts[type]++ + margin_for(capacity));
+    for (const Type type : arrays_.types) starts_.push_back((cells + gap) * counts[type]++ + margin);
     for (const auto& [type, count] : counts)
-      buffers_[type] = kernel_.local_buffer(
-          type, static_cast<std::size_t>(count * (capacity + gap) + 2 * margin_for(capacity)));
+      buffers_[type] =
+          kernel_.local_buffer(type, static_cast<std::size_t>(count * (capacity + gap) + 2 * margin));
   }
 
   void write() const {
-    load();
-    Values carried = starts_;
-    for (const std::size_t array : arrays_.written_in.back()) carried.push_back(starts_[array]);
-    carried = kernel_.repeat(frame_.steps(), carried, [&](Value step, const Values& starts) {
-      ring_ ? run_step_round(*ring_, starts, step) : run_step(starts, step);
-      return starts_after_step(starts);
+    const Value first_owned = frame_.halo().at(axis_);
+    kernel_.for_each(first_owned + frame_.owned().at(axis_) + last_age_, [&](Value number) {
+      const Turn turn = {number, lag_ == 0 ? like(number, 0) : number - number / held_slices_ * held_slices_};
+      kernel_.when(number < frame_.cells().at(axis_), [&] { load(turn); });
+      Values carried = starts_;
+      for (const std::size_t array : arrays_.written_in.back()) carried.push_back(starts_[array]);
+      carried = kernel_.repeat(frame_.steps(), carried, [&](Value step, const Values& starts) {
+        for (std::size_t phase = 0; phase < phases_.list.size(); ++phase)
+          run_phase(turn, phase, starts, step);
+        return starts_after_step(starts);
+      });
+      kernel_.when(number - last_age_ >= first_owned,
+                   [&] { store(turn, std::span(carried).subspan(starts_.size())); });
     });
-    store(std::span(carried).subspan(starts_.size()));
   }
 
  private:
-  // The model takes a tile only if it is longer than its halo, so no read goes further than this.
-  static std::int64_t margin_for(std::int64_t capacity) { return (capacity + 63) / 64 * 64; }
+  struct Turn {
+    /// That of the slice that it loads, and where the arrays hold that one.
+    Value number, slot;
+  };
+
+  // Each phase is as far behind the last as any read is long. So it never overtakes that, or overwrites what
+  // that has yet to read.
+  Value age_of(Value step, std::size_t phase) const {
+    return (cast(step, Type::I64) * phases_.list.size() + (phase + 1)) * lag_;
+  }
+
+  /// Where each array holds the slice that was loaded `age` turns ago.
+  Value slice_start(const Turn& turn, Value age) const {
+    if (lag_ == 0) return like(age, 0);
+    const Value slot = turn.slot - age;
+    return select(slot < 0, slot + held_slices_, slot) * slice_cells_;
+  }
+
+  template <class Position>
+  Value within_slice(const Position& cell) const {
+    const auto along = [&](std::size_t axis) { return like(slice_cells_, 0) + cell.at(axis); };
+    if (ring_) return ring_->plane * along(0) + ring_->row * along(1) + along(2);
+    return axis_ == 0 ? frame_.cells()[2] * along(1) + along(2) : along(2);
+  }
 
   Value get(std::size_t array, Value position, Type type) const {
     return kernel_.apply(Op::Convert, {kernel_.load(buffers_.at(arrays_.types[array]), position)}, type);
@@ -134,26 +100,30 @@ class CachedTile {
                   kernel_.apply(Op::Convert, {value}, arrays_.types[array]));
   }
 
-  void for_each_row(const Place& counts, const std::function<void(Value, Value)>& body) const {
-    kernel_.for_each(counts[0],
-                     [&](Value plane) { kernel_.for_each(counts[1], [&](Value row) { body(plane, row); }); });
-  }
-  Value row_start(Value plane, Value row) const {
-    return (plane * frame_.cells()[1] + row) * frame_.cells()[2];
+  /// `body` gets the first cell of each row, and where that is in the arrays.
+  void for_each_row(const Turn& turn, Value age, const Place& first, const Place& counts,
+                    const std::function<void(const Place&, Value)>& body) const {
+    Place cell = first;
+    cell.at(axis_) = turn.number - age;
+    const auto visit = [&](const Place& at) {
+      body(at, slice_start(turn, age) + (axis_ == 0 ? at[1] * frame_.cells()[2] + at[2] : at[2]));
+    };
+    if (axis_ == 1) return visit(cell);
+    kernel_.for_each(counts[1], [&](Value row) { visit({cell[0], cell[1] + row, cell[2]}); });
   }
 
   // A row comes in stretches, between which a run goes round the grid.
-  void load() const {
+  void load(const Turn& turn) const {
     const Value runs = frame_.cells()[2] / team_;
-    for_each_row(frame_.cells(), [&](Value plane, Value number) {
-      const TileFrame::Row row = frame_.row(plane, number);
+    const Value zero = like(runs, 0);
+    for_each_row(turn, zero, {zero, zero, zero}, frame_.cells(), [&](const Place& cell, Value start) {
+      const TileFrame::Row row = frame_.row(cell[0], cell[1]);
       const auto copy = [&](Value run, Value along) {
         for (const auto& [input, array] : arrays_.of_inputs)
-          put(array, lane_ + (starts_[array] + row_start(plane, number) + run * team_),
-              frame_.load(phases_, input, row, along));
+          put(array, lane_ + (starts_[array] + start + run * team_), frame_.load(phases_, input, row, along));
       };
       kernel_.loop(
-          {like(runs, 0)}, [&](const Values& done) { return done[0] < runs; },
+          {zero}, [&](const Values& done) { return done[0] < runs; },
           [&](const Values& done) {
             const Value first = frame_.wrapped(row.start + done[0] * team_, row.period);
             const Value stretch = at_most((row.period - first) / team_, runs - done[0]);
@@ -164,66 +134,57 @@ class CachedTile {
     });
   }
 
-  Value distance_of(const Triple& move) const {
-    if (ring_) return ring_->plane * move[0] + ring_->row * move[1] + move[2];
-    return row_start(like(runs_, move[0]), like(runs_, move[1])) + move[2];
-  }
-
-  // A band is as long as any read is far, so a phase never overtakes the one before it, or overwrites what
-  // that has yet to read. What no later step needs is left out.
-  void run_step(const Values& starts, Value step) const {
-    const Value band =
-        at_least((distance_of(phases_.longest_move()) + (team_ - 1)) / team_, shortest_band / team_);
-    const Value later_steps = frame_.steps() - 1 - cast(step, frame_.steps().type());
-    const Place& halo = frame_.halo();
-    const Place& owned = frame_.owned();
-    const Value first_owned = row_start(halo[0], halo[1]) + halo[2];
-    const Value first = first_owned - cast(later_steps, band.type()) * distance_of(phases_.before);
-    const Value last = first_owned + row_start(owned[0] - 1, owned[1] - 1) + (owned[2] - 1) +
-                       cast(later_steps, band.type()) * distance_of(phases_.after);
-    const std::vector<Margin> margins = find_margins(phases_);
-    kernel_.for_each((runs_ - 1) / band + margins.size(), [&](Value front) {
-      for (std::size_t phase = 0; phase < margins.size(); ++phase) {
-        const Value first_run = at_least((first - distance_of(margins[phase].before)) / team_, 0);
-        const Value end_run = at_most((last + distance_of(margins[phase].after)) / team_ + 1, runs_);
-        const Value start = (front - phase) * band;
-        run_phase(phase, starts, step, at_least(start, first_run), at_most(start + band, end_run));
+  void close_ring(const Ring& ring, std::size_t phase, const Values& starts) const {
+    const Value size = frame_.owned()[2];
+    std::set<std::size_t> shifted;
+    for (const auto& [id, read] : phases_.list[phase].reads) {
+      if (read.move != Triple{}) shifted.insert(arrays_.read_in[phase].at(read.held));
+    }
+    kernel_.for_each(ring.runs_reached, [&](Value run) {
+      for (const std::size_t array : shifted) {
+        const Value front = starts[array] + run * team_;
+        const Value back = starts[array] + size - (run + 1) * team_;
+        put(array, lane_ + (front + size), get(array, lane_ + front, arrays_.types[array]));
+        put(array, lane_ + (back - size), get(array, lane_ + back, arrays_.types[array]));
       }
     });
   }
 
-  void run_step_round(const Ring& ring, const Values& starts, Value step) const {
-    const Value size = frame_.owned()[2];
-    for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) {
-      std::set<std::size_t> shifted;
-      for (const auto& [id, read] : phases_.list[phase].reads) {
-        if (read.move != Triple{}) shifted.insert(arrays_.read_in[phase].at(read.held));
-      }
-      kernel_.for_each(ring.runs_reached, [&](Value run) {
-        for (const std::size_t array : shifted) {
-          const Value front = starts[array] + run * team_;
-          const Value back = starts[array] + size - (run + 1) * team_;
-          put(array, lane_ + (front + size), get(array, lane_ + front, arrays_.types[array]));
-          put(array, lane_ + (back - size), get(array, lane_ + back, arrays_.types[array]));
-        }
-      });
-      run_phase(phase, starts, step, like(runs_, 0), runs_);
+  /// The first and the count of a slice's runs that a phase must compute. What nothing later needs is left
+  /// out.
+  std::pair<Value, Value> needed_runs(Value slice, std::size_t phase, Value step) const {
+    const Value runs = slice_cells_ / team_;
+    if (ring_) return {like(runs, 0), runs};
+    const Value later_steps = cast(frame_.steps() - 1 - cast(step, frame_.steps().type()), runs.type());
+    Place first = frame_.halo(), last = first;
+    for (std::size_t axis = axis_; axis <= last_axis; ++axis) {
+      first.at(axis) =
+          first.at(axis) - later_steps * phases_.before.at(axis) - margins_[phase].before.at(axis);
+      last.at(axis) = last.at(axis) + frame_.owned().at(axis) + later_steps * phases_.after.at(axis) +
+                      (margins_[phase].after.at(axis) - 1);
     }
+    const Value first_run = at_least(within_slice(first) / team_, 0);
+    const Value end_run = at_most(within_slice(last) / team_ + 1, runs);
+    return {first_run,
+            select((slice >= first.at(axis_)) & (slice <= last.at(axis_)), end_run - first_run, 0)};
   }
 
-  void run_phase(std::size_t number, const Values& starts, Value step, Value first_run, Value end_run) const {
-    kernel_.for_each(end_run - first_run, [&](Value run) {
-      const Value cell = lane_ + (first_run + run) * team_;
+  void run_phase(const Turn& turn, std::size_t phase, const Values& starts, Value step) const {
+    if (ring_) close_ring(*ring_, phase, starts);
+    const Value age = age_of(step, phase);
+    const std::pair<Value, Value> runs = needed_runs(turn.number - age, phase, step);
+    kernel_.for_each(runs.second, [&](Value run) {
+      const Value cell = lane_ + (runs.first + run) * team_;
       const auto read = [&](const Read& wanted) {
-        const std::size_t array = arrays_.read_in[number].at(wanted.held);
-        return get(array, cell + (starts[array] + distance_of(wanted.move)),
-                   phases_.function[wanted.held].type);
+        const std::size_t array = arrays_.read_in[phase].at(wanted.held);
+        const Value distance = slice_start(turn, age - wanted.move.at(axis_)) + within_slice(wanted.move);
+        return get(array, cell + (starts[array] + distance), phases_.function[wanted.held].type);
       };
-      const Values results = phases_.emit(kernel_, phases_.list[number], read, [&](std::size_t input) {
+      const Values results = phases_.emit(kernel_, phases_.list[phase], read, [&](std::size_t input) {
         return frame_.uniform_input(phases_, input, step);
       });
-      for (std::size_t i = 0; const std::size_t array : arrays_.written_in[number])
-        put(array, cell + starts[array], results[i++]);
+      for (std::size_t i = 0; const std::size_t array : arrays_.written_in[phase])
+        put(array, cell + (starts[array] + slice_start(turn, age)), results[i++]);
     });
   }
 
@@ -243,19 +204,16 @@ class CachedTile {
     return next;
   }
 
-  void store(std::span<const Value> output_starts) const {
-    const Place& halo = frame_.halo();
-    for_each_row(frame_.owned(), [&](Value plane, Value row) {
+  void store(const Turn& turn, std::span<const Value> output_starts) const {
+    for_each_row(turn, last_age_, frame_.halo(), frame_.owned(), [&](const Place& first, Value start) {
       const auto store_run = [&](Value run) {
-        const Place cell = {halo[0] + plane, halo[1] + row, lane_ + (halo[2] + run * team_)};
         Values outputs;
         for (const std::size_t array : arrays_.written_in.back())
-          outputs.push_back(get(array,
-                                cell[2] + (output_starts[outputs.size()] + row_start(cell[0], cell[1])),
+          outputs.push_back(get(array, lane_ + (output_starts[outputs.size()] + start + run * team_),
                                 arrays_.types[array]));
-        frame_.store(cell, outputs);
+        frame_.store({first[0], first[1], lane_ + (first[2] + run * team_)}, outputs);
       };
-      const Value count = at_least(frame_.stored_from({halo[0] + plane, halo[1] + row, halo[2]}), 0);
+      const Value count = at_least(frame_.stored_from(first), 0);
       const Value whole_runs = count / team_;
       kernel_.for_each(whole_runs, store_run);
       kernel_.when(lane_ + whole_runs * team_ < count, [&] { store_run(whole_runs); });
@@ -265,11 +223,13 @@ class CachedTile {
   const TileFrame& frame_;
   Builder& kernel_;
   const Phases& phases_;
-  Arrays arrays_;
+  TileArrays arrays_;
+  std::vector<Margin> margins_;
   int team_;
   std::optional<Ring> ring_;
-  Value lane_;
-  Value runs_;
+  std::size_t axis_;
+  std::int64_t lag_;
+  Value lane_, slice_cells_, last_age_, held_slices_;
   Values starts_;
   std::map<Type, BufferId> buffers_;
 };
@@ -281,15 +241,13 @@ void write_ring(TileFrame& frame, const Stencil& stencil, const Target& target) 
   frame.kernel().set_pace({.team = team});
   const Ring ring = {frame.known(stencil.grid.stride(0)), frame.known(stencil.grid.stride(1)),
                      frame.known(runs_reached(stencil, team))};
-  CachedTile(frame, *stencil.forms().back(), cpu_tile_capacity(stencil, target), team, ring).write();
+  CachedTile(frame, *stencil.forms().back(), stencil, target, ring).write();
 }
 
 void write_cached_tile(const TileFrame& frame, const Stencil& stencil, const Target& target) {
-  const int team = cpu_team(frame.map(), target);
-  frame.kernel().set_pace({.team = team});
-  frame.for_each_form(stencil, [&](const Phases& phases) {
-    CachedTile(frame, phases, cpu_tile_capacity(stencil, target), team).write();
-  });
+  frame.kernel().set_pace({.team = cpu_team(frame.map(), target)});
+  frame.for_each_form(stencil,
+                      [&](const Phases& phases) { CachedTile(frame, phases, stencil, target).write(); });
 }
 
 }  // namespace separatrix::plan

@@ -60,10 +60,12 @@ struct Share {
 TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling& tiling, const Target& target,
                        const std::optional<Share>& share = {});
 
-/// The fewest cells that a phase of a CPU tile takes at a time.
-inline constexpr int shortest_band = 256;
+/// A CPU walks along this axis of a tile.
+inline std::size_t sliced_axis(const Stencil& stencil) {
+  return stencil.before[0] + stencil.after[0] > 0 ? 0 : 1;
+}
 /// How many cells each of a CPU tile's arrays has room for.
-std::int64_t cpu_tile_capacity(const Stencil& stencil, const Target& target);
+std::int64_t cpu_tile_capacity(const Stencil& stencil);
 /// The furthest in memory that a phase reads, in whole runs of a team.
 std::int64_t runs_reached(const Stencil& stencil, std::int64_t team);
 int cpu_team(const StepMap& map, const Target& target);
