@@ -23,6 +23,8 @@ CHECKED_STEPS = 24
 TOLERANCE = 1e-8
 SUMS_OF_SQUARES = {"lorenz": 72330.46452401072, "chain": 14000.029026568503, "lattice": 30.484470005114208}
 X_AT_THE_LAST_R = -6.450579147319
+# An adaptive run cannot be shortened.
+MOST_ADAPTIVE = {"gpu": 1 << 20, "cpu": 1 << 18}
 
 
 class Judge:
@@ -64,11 +66,12 @@ def _equal_tolerance(judge: Judge, row: Row, worker: Worker, size: int) -> tuple
         if row.device == "cpu"
         else math.inf
     )
-    tolerance = TOLERANCE
+    tolerance = worker.tolerance or TOLERANCE
     while (
         error := judge.check(row, worker, "adaptive", size, tolerance)
     ) > most and tolerance > TOLERANCE / 10:
         tolerance *= 0.9
+    worker.tolerance = tolerance
     return tolerance, error
 
 
@@ -91,7 +94,8 @@ def _time(judge: Judge, row: Row, worker: Worker, system: str, size: int, second
         scale, times = 1.0, worker.times(system, size, effort, 3)
     else:
         error = judge.check(row, worker, system, size, CHECKED_STEPS)
-        effort, taken = _affordable_steps(worker, system, size, seconds)
+        # Fresh memory for the results costs as much as tens of fused steps.
+        effort, taken = _affordable_steps(worker, system, size, seconds * max(size >> 19, 1))
         scale, times = STEPS / effort, [taken, *worker.times(system, size, effort, 2)]
     if more := min(8, int(2 * seconds / max(times))) // 2 * 2:
         times += worker.times(system, size, effort, more)
@@ -105,7 +109,7 @@ def _time(judge: Judge, row: Row, worker: Worker, system: str, size: int, second
 def measure_curve(judge: Judge, row: Row, system: str, sizes: list[int], seconds: float) -> list[Point]:
     if system == "shuffled":
         sizes = sizes[-1:]
-    sizes = [size for size in sizes if system != "adaptive" or size <= 1 << 20]
+    sizes = [size for size in sizes if system != "adaptive" or size <= MOST_ADAPTIVE[row.device]]
     sizes = [size for size in sizes if (row.name, system) != (HAND, "lattice") or size >= 4096]
     points: list[Point] = []
     for configuration in row.configurations:

@@ -128,8 +128,9 @@ def _candidates(programs: Path) -> Iterator[Row]:
         yield from _ours(programs, "gpu", OPENCL, opencl[0], not cuda)
         yield _viennacl(programs, "gpu")
     yield from _partitioned(programs, *(("gpu", cuda or opencl) if cuda or opencl else ("cpu", ["cpu"])))
-    yield from _ours(programs, "cpu", CPU, "cpu", True)
+    # A shared host's speed drifts, so rows that are compared are neighbours.
     yield openmp(programs)
+    yield from _ours(programs, "cpu", CPU, "cpu", True)
     yield _jax("cpu")
     if on_the_cpu := named("opencl", False):
         yield from _ours(programs, "cpu", OPENCL, on_the_cpu[0], False)

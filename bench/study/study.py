@@ -29,7 +29,9 @@ def parse_arguments() -> argparse.Namespace:
         "--systems", nargs="+", default=[*SYSTEMS, "shuffled"], choices=[*SYSTEMS, "shuffled"]
     )
     parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, choices=SIZES, metavar="N")
-    parser.add_argument("--seconds", type=float, default=0.3, help="about how long one run lasts")
+    parser.add_argument(
+        "--seconds", type=float, default=0.3, help="about how long one run lasts, up to N = 2^19"
+    )
     parser.add_argument(
         "--warm-only", action="store_true", help="leave out building, whole processes and memory"
     )

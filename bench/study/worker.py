@@ -18,6 +18,8 @@ class StudyError(Exception):
 class Worker:
     def __init__(self, configuration: Configuration, environment: dict[str, str] | None = None) -> None:
         self.configuration = configuration
+        #: The last that was tight enough, from which the next size starts.
+        self.tolerance: float | None = None
         self._process: Any = subprocess.Popen(
             configuration.command,
             stdin=subprocess.PIPE,
