@@ -48,9 +48,8 @@ def _system(records: Records, system: str, file: Path) -> None:
                 color=f"C{k}",
                 label=labels[row],
             )
-        times.set(
-            yscale="log", ylabel="seconds", title=f"{system} on {records.machine[device]['description']}"
-        )
+        times.set(yscale="log", ylabel="seconds")
+        times.set_title(f"{system} on {records.machine[device]['description']}", loc="left")
         relative.set(yscale="log", ylabel=f"time over that of {labels[present[0]]}")
         relative.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     _save(figure, file)

@@ -89,6 +89,25 @@ TEST_P(Tiles, AgreeOnRandomStencils) {
   }
 }
 
+// A CPU's kernel takes a tile's size as an argument, so many cost little.
+TEST(CpuTiles, AgreeAtAnySizeAndDepth) {
+  const Device cpu("cpu");
+  std::minstd_rand random(1);
+  const auto up_to = [&](std::int64_t most) { return 1 + static_cast<std::int64_t>(random()) % most; };
+  for (const auto& [seed, shape] : {std::pair<std::uint64_t, Shape>{5, {131, 67}}, {7, {19, 23, 37}}}) {
+    const std::vector<double> expected = random_stencil_run(Device("reference"), seed, shape);
+    for (int trial = 0; trial < 12; ++trial) {
+      const std::int64_t depth = up_to(4);
+      const std::int64_t halo = depth * (shape.rank() == 2 ? 8 : 2);
+      const plan::Tiling tiling = {
+          {shape.rank() == 2 ? 1 : halo + up_to(9), halo + up_to(9), 32 * (halo / 32 + up_to(2))}, {}, depth};
+      detail::Access::context(cpu).choose_tiling = [&](const Tilings&) { return tiling; };
+      EXPECT_TRUE(same_bits(random_stencil_run(cpu, seed, shape), expected)) << seed << ", trial " << trial;
+    }
+  }
+  detail::Access::context(cpu).choose_tiling = nullptr;
+}
+
 TEST_P(Tiles, AgreeOnEitherSideOfATile) {
   const auto spread = [](auto& x, auto step) {
     x = (shift(x, -1, mirrored) + 2 * shift(x, 2, periodic) + step) % 1009;
@@ -183,7 +202,7 @@ TEST(Rings, CloseOnThemselvesWithAnyEdge) {
 
 // Seven steps are two launches of three, and one of a single step.
 TEST_P(Tiles, StreamRowsThroughSeveralSteps) {
-  if (context().target().kind != plan::Target::Kind::Gpu) GTEST_SKIP() << "only GPUs stream";
+  if (context().target().kind != plan::Target::Kind::Gpu) GTEST_SKIP() << "the tiling is a GPU's";
   const auto waves = [](const Device& where) {
     const auto system = [](const auto& u, auto& dudt, const auto& t) {
       dudt = t * shift(u, {1, 0}, mirrored) - shift(u, {-1, 1}, constant(0.5)) * shift(u, {0, -1});

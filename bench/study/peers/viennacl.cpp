@@ -57,6 +57,7 @@ void launch(const char* name, std::size_t size, const Arguments&... arguments) {
   viennacl::ocl::enqueue(kernel(arguments...));
 }
 
+// NOLINTBEGIN(readability-identifier-naming): odeint looks for these names.
 struct Operations {
   template <class...>
   struct scale_sum2 {
@@ -75,6 +76,7 @@ struct Operations {
     std::array<double, 5> f;
   };
 };
+// NOLINTEND(readability-identifier-naming)
 
 Vector upload(const std::vector<double>& values) {
   Vector vector(values.size());

@@ -114,7 +114,7 @@ Value sin(Value x) {
   const int count_bits = is_double(x) ? 32 : 14;
   const Value shift = like(x, rounding_shift(x.type()) + std::ldexp(0.5, count_bits));
   const Value shifted = fma(x, std::numbers::inv_pi, shift);
-  const Value overflows = bits_of(shifted) >> count_bits != bits_of(shift) >> count_bits;
+  const Value overflows = (bits_of(shifted) >> count_bits) != (bits_of(shift) >> count_bits);
 
   // Positive parts, and the zero that is added, keep the sign of -0.
   const Value rest = subtract_turns(x, shifted - shift, 1, tables::pi_in_positive_parts);

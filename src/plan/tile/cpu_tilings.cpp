@@ -110,9 +110,9 @@ class CpuModel : CostModel {
     double computed = 1, inside = 1;
     for (std::size_t axis = 0; axis <= last_axis; ++axis) {
       // The halo narrows from phase to phase, but along a row only by whole runs.
-      const std::int64_t halo = tiling.depth * radius(axis);
-      computed *= static_cast<double>(tiling.cells.at(axis) -
-                                      std::max<std::int64_t>(halo - (axis == last_axis ? team_ : 0), 0) / 2);
+      const std::int64_t halo = tiling.depth * radius(axis) - (axis == last_axis ? team_ : 0);
+      const std::int64_t spared = std::max<std::int64_t>(halo, 0) / 2;
+      computed *= static_cast<double>(tiling.cells.at(axis) - spared);
       if (stencil().has_edges.at(axis))
         inside *= std::max(1 - 2 / static_cast<double>(tiles_along(tiling, axis)), 0.0);
     }
