@@ -96,6 +96,7 @@ TEST(CpuTiles, AgreeAtAnySizeAndDepth) {
   const auto up_to = [&](std::int64_t most) { return 1 + static_cast<std::int64_t>(random()) % most; };
   for (const auto& [seed, shape] : {std::pair<std::uint64_t, Shape>{5, {131, 67}}, {7, {19, 23, 37}}}) {
     const std::vector<double> expected = random_stencil_run(Device("reference"), seed, shape);
+    ASSERT_TRUE(std::ranges::all_of(expected, [](double x) { return std::isfinite(x); }));
     for (int trial = 0; trial < 12; ++trial) {
       const std::int64_t depth = up_to(4);
       const std::int64_t halo = depth * (shape.rank() == 2 ? 8 : 2);
@@ -186,7 +187,9 @@ TEST(Rings, CloseOnThemselvesWithAnyEdge) {
     const auto system = [](const auto& u, auto& dudt, const auto& t) {
       dudt = t * shift(u, 3, periodic) - shift(u, -2, mirrored) * shift(u, 1, constant(0.5));
     };
-    return solve(system, noise(where, 101, 0), {.to = 3, .method = rk4, .dt = 0.01}).x.to_vector();
+    const auto end = solve(system, noise(where, 101, 0), {.to = 0.6, .method = rk4, .dt = 0.002});
+    EXPECT_EQ(end.status, Status::Ok);
+    return end.x.to_vector();
   };
   const auto lattice = [](const Device& where) {
     return workloads::lattice(where, workloads::Lattice{37}.matrix(where), 7)().to_vector();
