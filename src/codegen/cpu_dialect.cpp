@@ -159,7 +159,15 @@ class VectorPrinter : public Printer {
   std::string updated(Id carry, std::string next, int copy) const override {
     const RegionId region = graph()[carry].region;
     if (!is_masked(region)) return next;
-    return fmt::format("select_{}({}, {}, {})", helper(carry), mask(region, copy), next, name(carry, copy));
+    std::string taken = mask(region, copy);
+    // An update that itself may keep the old value needs no second choice.
+    if (const Node& update = graph()[graph().update_of(carry)];
+        update.op == Op::Select && update.slots[2] == carry && graph()[update.slots[1]].op != Op::Carry &&
+        graph()[update.slots[0]].op != Op::Carry) {
+      taken += " & " + vector(update.slots[0], copy);
+      next = vector(update.slots[1], copy);
+    }
+    return fmt::format("select_{}({}, {}, {})", helper(carry), taken, next, name(carry, copy));
   }
 
   plan::VectorSchedule schedule_;

@@ -1,8 +1,4 @@
-#include <algorithm>
-#include <cmath>
-#include <map>
-
-#include "codegen/printer.hpp"
+#include "codegen/cuda_printer.hpp"
 #include "codegen/source.hpp"
 
 namespace separatrix::codegen {
@@ -21,6 +17,7 @@ typedef double f64;
 #define bits_f64 __double_as_longlong
 #define count_bits(x) (sizeof(x) == 8 ? __popcll(x) : __popc(x))
 #define load_once __ldcs
+#define load_soon(p) asm volatile("prefetch.global.L2 [%0];" :: "l"(p))
 #define atomic_min atomicMin
 #define atomic_add atomicAdd
 #define is_sparse() (__popc(__activemask()) <= 16)
@@ -34,50 +31,7 @@ typedef double f64;
 static __device__ __forceinline__ f32 fast_sqrt(f32 x) { asm("sqrt.approx.f32 %0, %0;" : "+f"(x)); return x; }
 #define first_in_lockstep index
 #define last_in_lockstep index
-static __device__ __forceinline__ f64 pinned(f64 x) { asm volatile("" : "+d"(x)); return x; }
 )";
-
-// A double that needs all 64 bits takes two instructions to make, at each use, and one or none to read from
-// here.
-class CudaPrinter : public Printer {
- public:
-  explicit CudaPrinter(const ir::Graph& kernel) : Printer(kernel) {
-    constexpr std::size_t most = 1024;
-    for (ir::Id id = 0; id < kernel.nodes.size() && table_.size() < most; ++id) {
-      const ir::Node& node = kernel[id];
-      const bool is_long = node.op == ir::Op::Constant && node.type == ir::Type::F64 &&
-                           static_cast<std::uint32_t>(node.payload) != 0;
-      if (is_long && std::isfinite(decode(node.type, node.payload))) table_.emplace(id, table_.size());
-    }
-  }
-
-  std::string constants() const {
-    std::string text;
-    for (const auto& [id, place] : table_) text += fmt::format("    {},\n", Printer::name(id, 0));
-    return table_.empty() ? "" : fmt::format("__constant__ f64 constants[] = {{\n{}}};\n\n", text);
-  }
-
- private:
-  std::string name(ir::Id id, int copy) const override {
-    const auto found = table_.find(id);
-    return found == table_.end() ? Printer::name(id, copy) : fmt::format("constants[{}]", found->second);
-  }
-
-  // To save a register, NVVM would move such a product into the loop, and compute it every time round.
-  std::string expression(ir::Id id, int copy) const override {
-    const ir::Node& node = graph()[id];
-    const auto feeds = [&](const ir::Region& loop) {
-      return loop.is_hot && loop.parent == node.region && std::ranges::any_of(loop.body, [&](ir::Id user) {
-               return std::ranges::count(graph()[user].operands(), id) > 0;
-             });
-    };
-    const bool is_pinned = node.op == ir::Op::Multiply && node.type == ir::Type::F64 &&
-                           std::ranges::any_of(graph().regions, feeds);
-    return fmt::format(fmt::runtime(is_pinned ? "pinned({})" : "{}"), Printer::expression(id, copy));
-  }
-
-  std::map<ir::Id, std::size_t> table_;
-};
 
 }  // namespace
 
@@ -101,7 +55,7 @@ std::string cuda_source(const ir::Graph& kernel) {
 {}{}}}
 )",
                      kernel.name, cuda_prelude,
-                     printer.constants() + callee_definitions(kernel, "static __device__ __noinline__") +
+                     printer.definitions() + callee_definitions(kernel, "static __device__ __noinline__") +
                          routine_definitions(kernel, "static __device__ __noinline__", ""),
                      bounds, entry_point, parameter_list(kernel, "", "__restrict__"),
                      local_buffers(kernel, "__shared__ "), place, printer.statements(1));

@@ -28,8 +28,10 @@ typedef float f32;
 #define last_in_lockstep index
 #ifdef __NV_CL_C_VERSION
 #define is_sparse() ({ u32 lanes; asm volatile("activemask.b32 %0;" : "=r"(lanes)); popcount(lanes) <= 16; })
+#define load_soon(p) asm volatile("prefetch.global.L2 [%0];" :: "l"(p))
 #else
 #define is_sparse() false
+#define load_soon(p)
 #endif
 )";
 

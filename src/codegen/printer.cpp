@@ -146,6 +146,7 @@ std::string Printer::expression(Id id, int copy) const {
       if (graph_.buffers[node.payload].is_streamed)
         return fmt::format("load_once(buffer{} + {})", node.payload, x[0]);
       return fmt::format("buffer{}[{}]", node.payload, x[0]);
+    case Op::Prefetch: return fmt::format("load_soon(buffer{} + {})", node.payload, x[0]);
     case Op::Store: return fmt::format("buffer{}[{}] = {}", node.payload, x[0], x[1]);
     case Op::AtomicMin:
     case Op::AtomicAdd:
@@ -177,6 +178,12 @@ void Printer::leave_unless(RegionId loop) {
 }
 
 std::string Printer::updated(Id /*carry*/, std::string next, int /*copy*/) const { return next; }
+
+std::string Printer::any_of(std::span<const Id> conditions) const {
+  std::vector<std::string> names;
+  for (const Id condition : conditions) names.push_back(name(condition, 0));
+  return fmt::to_string(fmt::join(names, " | "));
+}
 
 void Printer::print_body(RegionId region) {
   const std::vector<Id>& body = graph_.regions[region].body;
@@ -228,12 +235,12 @@ void Printer::print_arithmetic(std::span<const Id> run) {
 // Under one test, so that a compiler does not move each one's usual value down to it, and so apart from the
 // others.
 void Printer::print_branches(std::span<const Id> controls) {
-  std::vector<std::string> conditions;
+  std::vector<Id> conditions;
   for (const Id control : controls) {
     declare_carries(graph_.region_run_by(graph_[control]));
-    conditions.push_back(name(graph_.region_run_by(graph_[control]).condition, 0));
+    conditions.push_back(graph_.region_run_by(graph_[control]).condition);
   }
-  line("if ({}) {{", fmt::join(conditions, " | "));
+  line("if ({}) {{", any_of(conditions));
   ++indent_;
   for (const Id control : controls) print_region(static_cast<RegionId>(graph_[control].payload));
   --indent_;

@@ -37,6 +37,7 @@ class Printer {
   /// Of nodes that compute and do nothing else: whether to print each copy of them all before the next copy.
   virtual bool keeps_copies_apart(std::span<const ir::Id> /*run*/) const { return false; }
 
+  virtual std::string any_of(std::span<const ir::Id> conditions) const;
   virtual void open_region(ir::RegionId region);
   virtual void leave_unless(ir::RegionId loop);
   virtual std::string updated(ir::Id carry, std::string next, int copy) const;

@@ -15,12 +15,14 @@ namespace separatrix::device {
 struct Kernel : std::enable_shared_from_this<Kernel> {
   Kernel(std::unique_ptr<Program> loaded, const ir::Graph& graph, std::string name)
       : program(std::move(loaded)),
-        direct_inputs(graph.inputs.size()),
+        prologue(graph.prologue),
+        direct_inputs((prologue ? *prologue : graph).inputs.size()),
         cost(plan::hot_loop_cost(graph)),
         notes(graph.notes),
         name(std::move(name)) {}
 
   std::unique_ptr<Program> program;
+  std::shared_ptr<const ir::Graph> prologue;
   /// Inputs past this count go in one more buffer; see plan::lower.
   std::size_t direct_inputs;
   plan::Cost cost;

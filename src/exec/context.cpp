@@ -5,6 +5,7 @@
 #include "base/stopwatch.hpp"
 #include "exec/partition/group.hpp"
 #include "exec/recording.hpp"
+#include "ir/evaluate.hpp"
 #include "plan/lower.hpp"
 
 namespace separatrix::exec {
@@ -81,7 +82,13 @@ void Context::launch(const device::Kernel& kernel, const Arguments& arguments, s
     backend().upload(overflow->at(), rest.data(), rest.size_bytes());
     handles.push_back(overflow->at().handle);
   }
-  const device::Launch launch = {handles, inputs.first(kernel.direct_inputs), first, end};
+  device::Launch launch = {handles, inputs.first(kernel.direct_inputs), first, end};
+  std::vector<ir::Bits> extended;
+  if (kernel.prologue) {
+    extended = evaluate(*kernel.prologue, launch.inputs);
+    extended.insert(extended.begin(), launch.inputs.begin(), launch.inputs.end());
+    launch.inputs = extended;
+  }
   if (Recording* const recording = Recording::open()) {
     std::vector<Memory> buffers = arguments.buffers;
     buffers.push_back(overflow);

@@ -94,6 +94,11 @@ Value Builder::load(BufferId buffer, Value position) {
   return source.writable ? append(node, open_.back()) : share(node);
 }
 
+void Builder::prefetch(BufferId buffer, Value position) {
+  ensure(position.type() == Type::I64 && !graph_.buffers.at(buffer).is_local(), "a bad prefetch");
+  append(make_node(Op::Prefetch, Type::Bool, std::array{position}, buffer), open_.back());
+}
+
 void Builder::barrier(Scope scope) {
   append(make_node(Op::Barrier, Type::Bool, {}, static_cast<Bits>(scope)), open_.back());
 }

@@ -70,6 +70,7 @@ class Builder {
 
   /// Positions are i64, or may be i32 in a local buffer. Loads from a buffer that is not writable are shared.
   Value load(BufferId buffer, Value position);
+  void prefetch(BufferId buffer, Value position);
   void store(BufferId buffer, Value position, Value value) { write(Op::Store, buffer, position, value); }
   void atomic_min(BufferId buffer, Value position, Value value) {
     write(Op::AtomicMin, buffer, position, value);

@@ -5,6 +5,8 @@
 #include <functional>
 #include <limits>
 
+#include "base/float_environment.hpp"
+
 namespace separatrix::ir {
 namespace {
 
@@ -109,8 +111,10 @@ Evaluator evaluator(Op op, Type operand, Type result) {
   });
 }
 
-Bits evaluate(const Graph& function, std::span<const Bits> inputs) {
-  std::vector<Bits> values;
+std::vector<Bits> evaluate(const Graph& function, std::span<const Bits> inputs) {
+  const DefaultFloatEnvironment ieee;
+  std::vector<Bits> values, outputs;
+  values.reserve(function.nodes.size());
   for (const Node& node : function.nodes) {
     std::array<Bits, 3> x = {};
     for (std::size_t i = 0; const Id operand : node.operands()) x.at(i++) = values[operand];
@@ -121,7 +125,9 @@ Bits evaluate(const Graph& function, std::span<const Bits> inputs) {
           evaluator(node.op, function[node.operands().back()].type, node.type)(x[0], x[1], x[2]));
     }
   }
-  return values[function.outputs[0]];
+  outputs.reserve(function.outputs.size());
+  for (const Id output : function.outputs) outputs.push_back(values[output]);
+  return outputs;
 }
 
 }  // namespace separatrix::ir

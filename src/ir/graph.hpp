@@ -91,6 +91,8 @@ struct Graph {
   std::vector<std::shared_ptr<const Graph>> routines = {};
   /// Whatever its writer must tell the code that launches it.
   std::vector<Bits> notes = {};
+  /// If not null, the host computes the last inputs from the others with this function.
+  std::shared_ptr<const Graph> prologue = {};
 
   const Node& operator[](Id id) const { return nodes[id]; }
   const Region& region_run_by(const Node& control) const { return regions[control.payload]; }

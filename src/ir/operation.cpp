@@ -46,6 +46,7 @@ constexpr std::array table = {
     Operation{Op::AtomicAdd, "atomic_add", 2, Special, 4},
     Operation{Op::Claim, "claim", 1, Special, 4},
     Operation{Op::Run, "run", 3, Special, 4},
+    Operation{Op::Prefetch, "prefetch", 1, Special},
     Operation{Op::Barrier, "barrier", 0, Special},
     Operation{Op::GroupMin, "group_min", 1, Special},
     Operation{Op::IsSparse, "is_sparse", 0, Special},

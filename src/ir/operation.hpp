@@ -34,7 +34,8 @@ enum class Op : std::uint8_t {
   Claim,
   /// Runs the routine that the payload names, on three i64 that are the same in all lanes.
   Run,
-  Barrier,  ///< The payload is a Scope. The whole team must reach it.
+  Prefetch,  ///< Says that a Load will come. Only a GPU's kernels have it.
+  Barrier,   ///< The payload is a Scope. The whole team must reach it.
 
   /// The minimum over the lanes that run in lockstep with this one, which may be this one alone. It lets a
   /// SIMD group share a trip count. A program's results must not depend on which lanes take part.

@@ -83,6 +83,7 @@ class Copier {
       case Op::Store: builder_.store(buffer, operands[0], operands[1]); return {};
       case Op::AtomicMin: builder_.atomic_min(buffer, operands[0], operands[1]); return {};
       case Op::AtomicAdd: builder_.atomic_add(buffer, operands[0], operands[1]); return {};
+      case Op::Prefetch: builder_.prefetch(buffer, operands[0]); return {};
       case Op::Barrier: builder_.barrier(static_cast<Scope>(node.payload)); return {};
       case Op::Claim: return builder_.claim(buffer, operands[0]);
       case Op::Run: builder_.run(graph_.routines[node.payload], operands); return {};

@@ -9,8 +9,14 @@ namespace {
 
 using namespace ir;
 
-// Read as an integer, a positive float is its own logarithm, to within 0.09 of a binade.
-std::int64_t as_logarithm(Type type, double value) { return static_cast<std::int64_t>(encode(type, value)); }
+// Read as an integer, the top 32 bits of a positive float are its own logarithm, to within 0.09 of a binade.
+std::int64_t as_logarithm(Type type, double value) {
+  return static_cast<std::int64_t>(encode(type, value) >> (bit_width(type) - 32));
+}
+
+Value from_logarithm(Value logarithm, Type type) {
+  return bitcast(cast(bits_of(logarithm), unsigned_like(type)) << (bit_width(type) - 32), type);
+}
 
 // Within 0.3%: the negated logarithm, and one step of Newton's method.
 Value rough_reciprocal(Value x) {
@@ -19,19 +25,25 @@ Value rough_reciprocal(Value x) {
   return guess * fma(-x, guess, 2);
 }
 
-// scale * |x|^(-1 / degree) within 7%, as the bits of a float. Infinity and NaN count as large.
-Value inverse_root_bits(Value x, int degree, double scale) {
+// The logarithm of scale * |x|^(-1 / degree), which it gives within 7%. Infinity and NaN count as large.
+Value log_inverse_root(Value x, int degree, double scale, Type integer) {
+  constexpr int dropped = 13;
   const Type type = x.type();
-  const int half_width = bit_width(type) / 2;
-  const std::int64_t reciprocal = (std::int64_t{1} << half_width) / degree;
-  const std::int64_t offset = as_logarithm(type, scale) + (as_logarithm(type, 1) >> half_width) * reciprocal;
-  return bitcast(offset - (bits_of(abs(x)) >> half_width) * reciprocal, signed_like(type));
+  const std::int64_t reciprocal = ((1 << dropped) + degree / 2) / degree;
+  const std::int64_t offset = as_logarithm(type, scale) + (as_logarithm(type, 1) >> dropped) * reciprocal;
+  const Value coarse =
+      cast(bits_of(x) >> (bit_width(type) - 32 + dropped), unsigned_like(integer)) & (0x7fffffff >> dropped);
+  return bitcast(offset - coarse * reciprocal, integer);
 }
 
 }  // namespace
 
-Controller::Controller(Vector rtol, Vector atol, std::size_t states, int error_order)
-    : rtol_(std::move(rtol)), atol_(std::move(atol)), states_(states), error_order_(error_order) {}
+Controller::Controller(Vector rtol, Vector atol, std::size_t states, int error_order, Type integer)
+    : rtol_(std::move(rtol)),
+      atol_(std::move(atol)),
+      states_(states),
+      error_order_(error_order),
+      integer_(integer) {}
 
 Value Controller::squared_error(const Vector& start, const Vector& end, const Vectors& errors) const {
   Vectors operands = {rtol_, atol_, start, end};
@@ -45,12 +57,12 @@ Value Controller::squared_error(const Vector& start, const Vector& end, const Ve
   return total * (1.0 / static_cast<double>(states_));
 }
 
-Value Controller::step_factor(Value squared_error, Value may_grow, int error_order) {
+Value Controller::step_factor(Value squared_error, Value may_grow, int error_order) const {
   constexpr double safety = 0.92;
   const Type type = squared_error.type();
-  const Value factor = inverse_root_bits(squared_error, 2 * error_order, safety);
+  const Value factor = log_inverse_root(squared_error, 2 * error_order, safety, integer_);
   const Value most = select(may_grow, like(factor, as_logarithm(type, 10)), as_logarithm(type, 1));
-  return bitcast(clamp(factor, as_logarithm(type, 0.2), most), type);
+  return from_logarithm(clamp(factor, as_logarithm(type, 0.2), most), type);
 }
 
 Vector Controller::tolerances(const Vector& x) const {
@@ -65,7 +77,8 @@ Value Controller::first_step(const Vector& x, const Vector& slope, Value span) c
   const Value size = fold(like(span, 1), {x, allowed}, larger);
   const Value rate = fold(like(span, 0), {slope, allowed}, larger);
   // size / rate is the time in which the state changes by its own size, and 1 / size is the accuracy wanted.
-  const Value step = size / rate * bitcast(inverse_root_bits(size, error_order_, 1), span.type());
+  const Value step =
+      size / rate * from_logarithm(log_inverse_root(size, error_order_, 1, integer_), span.type());
   // An interval may be vast only because an event will end it, and a vast step would blur that.
   const Value least = at_most(span * 1e-8, 1);
   return select(step > least, at_most(step, span * 1e-2), least);

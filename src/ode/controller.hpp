@@ -9,8 +9,8 @@ namespace separatrix::ode {
 class Controller {
  public:
   /// One tolerance of each kind for each element. Every `atol` must be a normal, positive number. Sums over
-  /// the elements are divided by `states`.
-  Controller(Vector rtol, Vector atol, std::size_t states, int error_order);
+  /// the elements are divided by `states`. Any signed `integer` gives the same steps.
+  Controller(Vector rtol, Vector atol, std::size_t states, int error_order, ir::Type integer = ir::Type::I32);
 
   /// The mean square of the errors, relative to the tolerances. At most 1 is acceptable; NaN is not.
   Value squared_error(const Vector& start, const Vector& end, const Vectors& errors) const;
@@ -19,7 +19,7 @@ class Controller {
   Value step_factor(Value squared_error, Value may_grow) const {
     return step_factor(squared_error, may_grow, error_order_);
   }
-  static Value step_factor(Value squared_error, Value may_grow, int error_order);
+  Value step_factor(Value squared_error, Value may_grow, int error_order) const;
 
   /// From how fast the state changes, so it has no unit of time built in.
   Value first_step(const Vector& x, const Vector& slope, Value span) const;
@@ -32,6 +32,7 @@ class Controller {
   Vector atol_;
   std::size_t states_;
   int error_order_;
+  ir::Type integer_;
 };
 
 /// A few units in the last place of t.

@@ -2,6 +2,7 @@
 
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
+#include "plan/precompute.hpp"
 #include "plan/word.hpp"
 
 namespace separatrix::plan {
@@ -31,19 +32,24 @@ Graph spill_inputs(const Graph& kernel) {
   return builder.finish();
 }
 
-}  // namespace
-
-Graph lower(const Graph& kernel, const Target& target) {
+Graph lower_code(const Graph& kernel, const Target& target, bool is_routine) {
+  const bool is_gpu = target.kind == Target::Kind::Gpu;
   // The last rewrite drops what simplifying has left dead.
-  Graph graph = rewrite(simplify(expand_composites(spill_inputs(kernel), target.kind == Target::Kind::Gpu)));
+  Graph graph = rewrite(simplify(expand_composites(spill_inputs(kernel), is_gpu)));
+  const std::size_t free_slots = argument_slots - graph.inputs.size() - graph.buffers.size();
+  if (is_gpu && !is_routine) graph = precompute(std::move(graph), free_slots);
   graph.notes = kernel.notes;
   for (std::shared_ptr<const Graph>& routine : graph.routines) {
-    routine = std::make_shared<const Graph>(lower(*routine, target));
+    routine = std::make_shared<const Graph>(lower_code(*routine, target, true));
     for (const auto& callee : routine->callees) list_once(graph.callees, callee);
   }
   if (target.kind == Target::Kind::Vector) graph = shorten_lives(std::move(graph));
   // A team's thread has several cells to overlap, and its schedule has left it the registers.
   return graph.pace.team > 1 ? postpone_branches(std::move(graph)) : graph;
 }
+
+}  // namespace
+
+Graph lower(const Graph& kernel, const Target& target) { return lower_code(kernel, target, false); }
 
 }  // namespace separatrix::plan

@@ -15,7 +15,7 @@ inline constexpr std::size_t argument_slots = 1024 / 8 - 2;
 /// keeps the approximations too.
 ///
 /// If the kernel has more inputs than there are slots, the result has fewer: it reads the remainder from one
-/// more buffer, of u64, which comes last.
+/// more buffer, of u64, which comes last. A GPU's kernel may get more instead; see precompute.
 ir::Graph lower(const ir::Graph& kernel, const Target& target = {});
 
 }  // namespace separatrix::plan

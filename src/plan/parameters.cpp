@@ -45,4 +45,8 @@ Value Parameters::load(Slot slot, Type type, Value position, bool is_streamed) {
   return type == Type::Bool ? value != 0 : value;
 }
 
+void Parameters::prefetch(Slot slot, Type type, Value position) {
+  kernel_.prefetch(buffer(slot, {stored_type(type), false}), position);
+}
+
 }  // namespace separatrix::plan

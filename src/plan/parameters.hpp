@@ -62,6 +62,7 @@ class Parameters {
   ir::Value start(Slot slot) { return input({Binding::Kind::Value, slot}); }
   /// `position` counts from the start of the buffer.
   ir::Value load(Slot slot, ir::Type type, ir::Value position, bool is_streamed = false);
+  void prefetch(Slot slot, ir::Type type, ir::Value position);
 
  private:
   ir::Builder& kernel_;

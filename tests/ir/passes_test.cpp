@@ -1,8 +1,12 @@
 #include "ir/passes.hpp"
 
+#include <cfenv>
+
 #include "backends/reference/interpreter.hpp"
+#include "ir/evaluate.hpp"
 #include "ir/notation.hpp"
 #include "ir/rewrite.hpp"
+#include "plan/precompute.hpp"
 #include "support/devices.hpp"
 
 namespace separatrix::ir {
@@ -56,6 +60,25 @@ TEST(Simplify, KeepsWhatOnlyLooksLikeAnIdentity) {
       std::isnan(call(simplify(function_of([](Value x, Value, Value) { return x * 0; })), infinity, 0, 0)));
   EXPECT_EQ(count(simplify(function_of([](Value x, Value, Value) { return x / 3; })), Op::Divide), 1);
   EXPECT_EQ(count(simplify(function_of([](Value x, Value, Value) { return x / 4; })), Op::Divide), 0);
+}
+
+TEST(Precompute, TakesUniformFloatsOutOfLoopsWhileThereIsRoom) {
+  Builder builder("test");
+  const BufferId data = builder.buffer(Type::F64, true);
+  const Value a = builder.input(Type::F64), b = builder.input(Type::F64);
+  builder.for_each(builder.index(),
+                   [&](Value k) { builder.store(data, k, fma(builder.load(data, k), a / b, a * b)); });
+  const Graph kernel = builder.finish();
+  EXPECT_EQ(plan::precompute(kernel, 0).prologue, nullptr);
+  EXPECT_EQ(plan::precompute(kernel, 1).inputs.size(), 3);
+
+  const Graph lighter = plan::precompute(kernel, 9);
+  EXPECT_EQ(count(lighter, Op::Divide) + count(lighter, Op::Multiply), 0);
+  // The caller's rounding must not reach the device.
+  std::fesetround(FE_UPWARD);
+  const std::vector<Bits> passed = evaluate(*lighter.prologue, std::array{to_bits(1.0), to_bits(3.0)});
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(passed, testing::UnorderedElementsAre(Bits{0x3fd5555555555555}, to_bits(3.0)));
 }
 
 TEST(Builder, LiftsInvariantsOutOfLoops) {

@@ -91,7 +91,8 @@ TEST_F(CheckpointFiles, OfFormatOneResume) {
   options.max_steps = 1;
   EXPECT_EQ(solve(20, start).steps, 20);
   options.max_steps = {};
-  EXPECT_NEAR(sum(solve(20, start).x), whole, 1e-9);
+  // The stored steps need not be those that this release would choose.
+  EXPECT_NEAR(sum(solve(20, start).x), whole, 1e-6);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ namespace separatrix::test {
 namespace {
 
 SUITE_ON_EVERY_DEVICE(Saves);
+SUITE_ON_EVERY_SCHEDULE(SideSteps);
 
 // The members run forward, backward, over part of the times, and not at all.
 TEST_P(Saves, AreRightWithinEachMembersSpanAndNaNOutsideIt) {
@@ -38,6 +39,23 @@ TEST_P(Saves, LeaveTheTrajectoryAloneAndEndOnItsLastState) {
     EXPECT_EQ(only(saving.steps), only(plain.steps));
     EXPECT_EQ(saving.saved[0].to_vector().back(), only(plain.x[0]));
   }
+}
+
+// On a GPU they have code of their own, and the host works out the length of the other steps.
+TEST_P(SideSteps, HaveTheInterpretersBits) {
+  const auto run = [](const Device& where) {
+    const Array<double> r = linspace(where, 1, 30, 37);
+    const auto system = [&](const auto& x, auto& dxdt, const auto& t) {
+      dxdt[0] = 10 * (x[1] - x[0]);
+      dxdt[1] = r * x[0] - x[1] - x[0] * x[1] * x[1] + t;
+    };
+    const auto result = solve_ensemble(
+        system, {1, 2}, {.to = 0.333, .method = rk4, .dt = 0.01, .save_at = {0.004, 0.1, 0.257, 0.333}});
+    return values(result.saved[0] + 3 * result.saved[1]);
+  };
+  const std::vector<double> expected = run(Device("reference"));
+  ASSERT_TRUE(std::ranges::all_of(expected, [](double x) { return std::isfinite(x); }));
+  EXPECT_TRUE(same_bits(run(device()), expected));
 }
 
 TEST_P(Saves, AreNaNAfterAFailure) {

@@ -208,15 +208,17 @@ TEST_P(Tiles, StreamRowsThroughSeveralSteps) {
   if (context().target().kind != plan::Target::Kind::Gpu) GTEST_SKIP() << "the tiling is a GPU's";
   const auto waves = [](const Device& where) {
     const auto system = [](const auto& u, auto& dudt, const auto& t) {
-      dudt = t * shift(u, {1, 0}, mirrored) - shift(u, {-1, 1}, constant(0.5)) * shift(u, {0, -1});
+      dudt = t * shift(u, {0, 1, 0}, mirrored) - shift(u, {0, -1, 1}, constant(0.5)) * shift(u, {0, 0, -1}) +
+             shift(u, {0, -1, 0}, periodic);
     };
-    return separatrix::solve(system, noise(where, {53, 397}, 0), {.to = 0.7, .method = midpoint, .dt = 0.1})
+    return separatrix::solve(system, noise(where, {2, 53, 397}, 0),
+                             {.to = 0.7, .method = midpoint, .dt = 0.1})
         .x.to_vector();
   };
   const auto lattice = [](const Device& where) {
     return workloads::lattice(where, workloads::Lattice{150}.matrix(where), 7)().to_vector();
   };
-  context().choose_tiling = [](const Tilings&) { return plan::Tiling{{1, 47, 192}, {1, 47, 1}, 3, 1, 2, 1}; };
+  context().choose_tiling = [](const Tilings&) { return plan::Tiling{{1, 47, 192}, {1, 47, 1}, 3, 1, 3, 1}; };
   const std::array results = {waves(device()), lattice(device())};
   const Device twice = detail::Access::device(
       exec::Inventory::current().join({&context(), &context()}, exec::Messenger::alone()));

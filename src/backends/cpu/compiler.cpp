@@ -55,7 +55,8 @@ std::vector<std::string> options_for(int vector_bytes) {
       "-w",         "-Wno-psabi"};
   // Wide kernels are already vectors of single instructions, and -O2 would only compile them more slowly.
   options.emplace_back(vector_bytes >= 32 ? "-O1" : "-O2");
-  if (vector_bytes >= 32) options.insert(options.end(), {"-mavx2", "-mfma"});
+  // Without the first, whatever outlives a rare call stays in memory on the usual path too.
+  if (vector_bytes >= 32) options.insert(options.end(), {"-fcaller-saves", "-mavx2", "-mfma"});
   if (vector_bytes >= 64)
     options.insert(options.end(), {"-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"});
   return options;

@@ -119,8 +119,10 @@ Value sin(Value x) {
   // Positive parts, and the zero that is added, keep the sign of -0.
   const Value rest = subtract_turns(x, shifted - shift, 1, tables::pi_in_positive_parts);
   const Value square = rest * rest;
-  const Value sine = fma(rest, fma(square, polynomial(tables::sin_half_turn, square), 0), rest);
-  return with_full_range(x, flip_sign(sine, bits_of(shifted) << (bit_width(x.type()) - 1)), overflows, "sin",
+  // An odd count flips the sign. A GPU shifts and adds in one instruction.
+  const Value angle = bitcast(bits_of(rest) + (bits_of(shifted) << (bit_width(x.type()) - 1)), x.type());
+  const Value sine = fma(angle, fma(square, polynomial(tables::sin_half_turn, square), 0), angle);
+  return with_full_range(x, sine, overflows, "sin",
                          [](Value far) { return flip_sign(sine_of(reduce_far(abs(far))), sign_bit(far)); });
 }
 

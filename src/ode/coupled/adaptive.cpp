@@ -26,7 +26,7 @@ class HostRule {
 
   double operator()(double a, double b, double c = 0) const {
     return decode(type_,
-                  evaluate(function_, std::array{encode(type_, a), encode(type_, b), encode(type_, c)}));
+                  evaluate(function_, std::array{encode(type_, a), encode(type_, b), encode(type_, c)})[0]);
   }
 
  private:

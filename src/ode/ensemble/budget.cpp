@@ -28,13 +28,19 @@ void Budget::take_steps(const std::function<Value()>& proceeds, const std::funct
   constexpr int burst = 16;
   frame_.loop([&] { return proceeds() & lasts(); },
               [&] {
-                const Value floor = at_least(left_ - burst, reserved_);
-                frame_.loop([&] { return proceeds() & (left_ > floor); },
+                // One small counter is all that the inner loop carries.
+                const Value allowed = at_most(left_ - reserved_, burst);
+                const Value floor = left_ - allowed;
+                Value& trips = frame_.make(cast(allowed, frame_.quick_integer()));
+                const auto account = [&] { left_ = floor + cast(trips, floor.type()); };
+                frame_.loop([&] { return proceeds() & (trips > 0); },
                             [&] {
                               frame_.builder().mark_hot();
+                              account();
                               step();
-                              spend(frame_.counter(1));
+                              trips = trips - 1;
                             });
+                account();
                 yield_if_lonely(proceeds());
               });
 }

@@ -58,8 +58,10 @@ class AdaptiveClock : public Clock {
       step_size_ = select(accepted & is_clipped_, at_least(step_size_, size_), step_size_);
     may_grow_ = accepted;
     const Value is_stuck = (!accepted) & (tried_ <= smallest_step(member_.t));
-    member_.end_if(is_stuck & is_nan(trial.error), Status::NonFinite);
-    member_.end_if(is_stuck, Status::StepTooSmall);
+    frame_.when(is_stuck, [&] {
+      member_.end_if(is_nan(trial.error), Status::NonFinite);
+      member_.end_if(is_stuck, Status::StepTooSmall);
+    });
   }
 
   void hold_back(Value condition) override {

@@ -20,8 +20,10 @@ class Driver {
   virtual Value proceeds() const = 0;
 };
 
-/// For fixed steps of a simple method, with nothing to watch for between them.
-std::unique_ptr<Driver> make_plain_driver(Frame& frame, const Member& member, Times& saves);
+/// For fixed steps of a simple method, with nothing to watch for between them. If the shorter steps to
+/// the side have code of their own, the length of the others may be the same for every member.
+std::unique_ptr<Driver> make_plain_driver(Frame& frame, const Member& member, Times& saves,
+                                          bool keeps_side_steps_apart);
 std::unique_ptr<Driver> make_general_driver(Frame& frame, const Member& member, Times& saves);
 std::unique_ptr<Driver> make_map_driver(Frame& frame, const Member& member, Times& saves);
 

@@ -34,6 +34,7 @@ Frame::Frame(ir::Builder& builder, const Problem& problem, const Equations& equa
     : Space(builder, problem.type),
       problem_(problem),
       equations_(equations),
+      is_gpu_(target.kind == plan::Target::Kind::Gpu),
       real_rows_(layout::exponent_row(problem, problem.lyapunov)),
       count_rows_(layout::FirstWatchCount + problem.watches.size()) {
   for (std::uint32_t buffer = 0; buffer < layout::BufferCount; ++buffer)
@@ -85,7 +86,7 @@ Vector Frame::scaled(const Vector& x, const Vector& v) { return scaling_ ? call(
 
 Controller Frame::controller() {
   return {call(equations_.tolerances(false)), call(equations_.tolerances(true)), problem_.states,
-          problem_.tableau().error_order};
+          problem_.tableau().error_order, quick_integer()};
 }
 
 Vector Frame::position_marks() {
@@ -148,7 +149,8 @@ Member::Member(Frame& frame)
       t(frame.keep(frame.interval().from, layout::time_row(frame.problem()))),
       steps(frame.keep(frame.counter(0), layout::Steps)),
       rejected_steps(frame.keep(frame.counter(0), layout::RejectedSteps)),
-      status(frame.make(frame.counter(static_cast<int>(Status::Running)))) {}
+      status(frame.make(frame.builder().constant(frame.quick_integer(), static_cast<int>(Status::Running)))) {
+}
 
 Value Member::is_running() const { return status == static_cast<int>(Status::Running); }
 

@@ -40,6 +40,8 @@ class Frame : public Space {
   /// The same, as a step counter.
   Value count(layout::Input which) const;
   Value counter(std::int64_t number) const { return builder().constant(counter_type(type()), number); }
+  /// A CPU's vectors are quickest if their lanes are all as wide.
+  ir::Type quick_integer() const { return is_gpu_ ? ir::Type::I32 : counter_type(type()); }
   Value is_launch(layout::Launch kind) const;
 
   Vector call(const Formula& formula, const Vector& first = {}, const Values& scalars = {},
@@ -70,6 +72,7 @@ class Frame : public Space {
  private:
   const Problem& problem_;
   const Equations& equations_;
+  bool is_gpu_;
   Formula remainders_ = equations_.remainders();
   std::optional<Formula> scaling_ = equations_.scaling();
   Values inputs_;

@@ -8,6 +8,8 @@ namespace {
 // Past these, straight-line code spills out of the registers anyway, and takes many seconds to compile.
 constexpr std::size_t most_in_registers = 64;
 constexpr std::size_t longest_written_out = 8000;
+// In a longer step, few operations involve its length.
+constexpr std::size_t longest_written_twice = 600;
 
 void start(Frame& frame, const Member& member, Times& saves) {
   const Interval& interval = frame.interval();
@@ -48,9 +50,12 @@ ir::Graph ensemble_kernel(const Problem& problem, const plan::Target& target) {
                         problem.watches.empty() && problem.lyapunov == 0 && !problem.has_stops &&
                         !problem.can_pause;
   const bool is_map = problem.tableau().family == Family::Map;
-  const std::unique_ptr<Driver> driver = (is_map     ? make_map_driver
-                                          : is_plain ? make_plain_driver
-                                                     : make_general_driver)(frame, member, saves);
+  const bool writes_step_twice =
+      target.kind == plan::Target::Kind::Gpu && !is_looped && size.code <= longest_written_twice;
+  const std::unique_ptr<Driver> driver = is_map ? make_map_driver(frame, member, saves)
+                                         : is_plain
+                                             ? make_plain_driver(frame, member, saves, writes_step_twice)
+                                             : make_general_driver(frame, member, saves);
 
   const Value is_start = frame.is_launch(layout::Launch::Start);
   frame.when(is_start, [&] { start(frame, member, saves); });

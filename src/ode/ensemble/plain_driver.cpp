@@ -17,14 +17,15 @@ constexpr int longest_run = 1024;
 
 class PlainDriver : public Driver {
  public:
-  PlainDriver(Frame& frame, const Member& member, Times& saves)
+  PlainDriver(Frame& frame, const Member& member, Times& saves, bool keeps_side_steps_apart)
       : frame_(frame),
         member_(member),
         saves_(saves),
         interval_(frame.interval()),
         grid_(frame),
         type_(frame.type()),
-        position_marks_(frame.position_marks()) {}
+        position_marks_(frame.position_marks()),
+        keeps_side_steps_apart_(keeps_side_steps_apart) {}
 
   Value proceeds() const override { return member_.is_running(); }
 
@@ -43,6 +44,16 @@ class PlainDriver : public Driver {
   }
 
  private:
+  Vector step(const Vector& x, Value taken, Value h, const Vector& lengths) const {
+    // Equal wherever doubles count exactly; the first form keeps a slow conversion out of the loop.
+    const Value t = grid_.time(type_ == ir::Type::F64 ? cast(member_.steps, type_) + cast(taken, type_)
+                                                      : cast(member_.steps + taken, type_));
+    const auto time_at = [&](double fraction) {
+      return grid_.within_interval(fraction == 0 ? t : fma(h, fraction, t));
+    };
+    return fixed_step(frame_.problem().tableau(), frame_.remainders(), x, lengths, time_at, position_marks_);
+  }
+
   Vector take_steps(Value count, Value h) const {
     VectorVariable x(frame_, member_.x.get());
     const Vector lengths = frame_.lengths(x.get(), h);
@@ -50,18 +61,17 @@ class PlainDriver : public Driver {
     frame_.loop([&] { return taken < count; },
                 [&] {
                   frame_.builder().mark_hot();
-                  // Equal wherever doubles count exactly; the first form keeps a slow conversion out of the
-                  // loop.
-                  const Value t =
-                      grid_.time(type_ == ir::Type::F64 ? cast(member_.steps, type_) + cast(taken, type_)
-                                                        : cast(member_.steps + taken, type_));
-                  const auto time_at = [&](double fraction) {
-                    return grid_.within_interval(fraction == 0 ? t : fma(h, fraction, t));
-                  };
-                  x.set(fixed_step(frame_.problem().tableau(), frame_.remainders(), x.get(), lengths, time_at,
-                                   position_marks_));
+                  x.set(step(x.get(), taken, h, lengths));
                   taken = taken + 1;
                 });
+    return x.get();
+  }
+
+  Vector take_run(Value count, Value is_side_step, Value side) const {
+    if (!keeps_side_steps_apart_) return take_steps(count, select(is_side_step, side, grid_.spacing()));
+    VectorVariable x(frame_, take_steps(select(is_side_step, 0, count), grid_.spacing()));
+    frame_.when(is_side_step & (count > 0),
+                [&] { x.set(step(x.get(), frame_.counter(0), side, frame_.lengths(x.get(), side))); });
     return x.get();
   }
 
@@ -80,8 +90,7 @@ class PlainDriver : public Driver {
     const Value on_grid = at_most(at_most(point.steps - steps, allowed), at_most(budget.left(), run_limit));
     const Value wanted = select(member_.is_running(), select(is_side_step, 1, at_least(on_grid, 0)), 0);
     const Value count = frame_.builder().group_min(wanted);
-    const Vector x =
-        take_steps(count, select(is_side_step, grid_.distance(cast(steps, type_), target), grid_.spacing()));
+    const Vector x = take_run(count, is_side_step, grid_.distance(cast(steps, type_), target));
 
     const Value is_good = all_finite(x) & member_.is_running();
     const Value arrived =
@@ -106,12 +115,14 @@ class PlainDriver : public Driver {
   StepGrid grid_;
   ir::Type type_;
   Vector position_marks_;
+  bool keeps_side_steps_apart_;
 };
 
 }  // namespace
 
-std::unique_ptr<Driver> make_plain_driver(Frame& frame, const Member& member, Times& saves) {
-  return std::make_unique<PlainDriver>(frame, member, saves);
+std::unique_ptr<Driver> make_plain_driver(Frame& frame, const Member& member, Times& saves,
+                                          bool keeps_side_steps_apart) {
+  return std::make_unique<PlainDriver>(frame, member, saves, keeps_side_steps_apart);
 }
 
 }  // namespace separatrix::ode

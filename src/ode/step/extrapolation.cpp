@@ -75,7 +75,7 @@ class BulirschStoer : public Scheme {
         error = controller_.squared_error(attempt.x, table.end(), {table.correction()});
         const Value lower = factor;
         for (int k = 1; k < rows; ++k)
-          factor = select(row == k, Controller::step_factor(error, frame_.boolean(true), 2 * k + 1), factor);
+          factor = select(row == k, controller_.step_factor(error, frame_.boolean(true), 2 * k + 1), factor);
         const auto evaluations = [&](int further) {
           return cast((row + further) * (row + further + 1) + 1, frame_.type());
         };

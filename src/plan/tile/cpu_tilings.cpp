@@ -47,7 +47,7 @@ class CpuModel : CostModel {
   }
 
  private:
-  static constexpr double start_of_a_loop = 500;
+  static constexpr double start_of_a_loop = 650;
 
   void add_ring(std::vector<Tiling>& list) const {
     const Grid& grid = stencil().grid;
@@ -96,7 +96,7 @@ class CpuModel : CostModel {
 
   /// For one cell to go from a phase to the next, through whichever cache holds them all.
   double passing(std::int64_t held) const {
-    constexpr std::size_t first_cache = 40 << 10;
+    constexpr std::size_t first_cache = 32 << 10;
     const std::size_t bytes = static_cast<std::size_t>(held) * bytes_held(stencil());
     return bytes > target().cache_bytes ? 24 : bytes > first_cache ? 9 : 6;
   }

@@ -53,12 +53,11 @@ void Traffic::add(const std::set<Cell>& passed, const Graph& function) {
   for (const Cell& cell : passed) word = size_of(function[cell.held].type) == 8 ? Type::U64 : word;
 }
 
-// With two halves to write in turn, one barrier serves an exchange.
-Exchange::Exchange(Builder& kernel, const Tiling& tiling, const Traffic& traffic, const Target& target)
+Exchange::Exchange(Builder& kernel, const Tiling& tiling, const Traffic& traffic, bool has_two_halves)
     : kernel_(kernel),
       tiling_(tiling),
       traffic_(traffic),
-      has_two_halves_(2 * traffic.bytes(tiling) <= target.local_bytes),
+      has_two_halves_(has_two_halves),
       thread_(kernel.index(Position::Thread)) {
   if (traffic.count > 0)
     buffer_ = kernel.local_buffer(traffic.word,
@@ -80,13 +79,19 @@ Place Exchange::place_of(std::int64_t cell) const {
 void Exchange::publish(const std::set<Cell>& passed, const Registers& registers, Value turn) {
   if (passed.empty()) return;
   if (!has_two_halves_) kernel_.barrier();
-  const Value half =
-      (turn & 1) * (has_two_halves_ ? static_cast<std::int64_t>(traffic_.count) * team_of(tiling_) : 0);
-  for (std::int64_t row = 0; const Cell& cell : passed) {
-    starts_[cell] = half + team_of(tiling_) * row++;
-    kernel_.store(buffer_, thread_ + starts_[cell], as_word(registers.at(cell), traffic_.word));
-  }
+  make_room(passed, turn & 1);
+  for (const Cell& cell : passed) send(cell, registers.at(cell));
   kernel_.barrier();
+}
+
+void Exchange::make_room(const std::set<Cell>& passed, Value half) {
+  const Value first =
+      half * (has_two_halves_ ? static_cast<std::int64_t>(traffic_.count) * team_of(tiling_) : 0);
+  for (std::int64_t row = 0; const Cell& cell : passed) starts_[cell] = first + team_of(tiling_) * row++;
+}
+
+void Exchange::send(const Cell& cell, Value value) const {
+  kernel_.store(buffer_, thread_ + starts_.at(cell), as_word(value, traffic_.word));
 }
 
 Value Exchange::read(const Registers& registers, std::int64_t cell, const Read& read,

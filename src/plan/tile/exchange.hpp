@@ -40,7 +40,8 @@ struct Traffic {
 
 class Exchange {
  public:
-  Exchange(ir::Builder& kernel, const Tiling& tiling, const Traffic& traffic, const Target& target);
+  /// With two halves to write in turn, one barrier serves each `publish`.
+  Exchange(ir::Builder& kernel, const Tiling& tiling, const Traffic& traffic, bool has_two_halves);
 
   /// Where one of this thread's cells is in the tile.
   Place place_of(std::int64_t cell) const;
@@ -48,6 +49,10 @@ class Exchange {
   /// Calls must alternate between even and odd turns, or have a barrier between them if `has_two_halves`.
   void publish(const std::set<Cell>& passed, const Registers& registers, ir::Value turn);
   bool has_two_halves() const { return has_two_halves_; }
+
+  /// The same a value at a time, with the caller's own barriers.
+  void make_room(const std::set<Cell>& passed, ir::Value half);
+  void send(const Cell& cell, ir::Value value) const;
 
   /// From this thread's registers, or from what was last published.
   ir::Value read(const Registers& registers, std::int64_t cell, const Read& read, std::int64_t age = 0) const;
@@ -63,9 +68,12 @@ class Exchange {
   std::map<Cell, ir::Value> starts_;
 };
 
-/// For a tile that is held whole, and for one that is streamed.
+/// For a tile that is held whole.
 Traffic block_traffic(const Stencil& stencil, const Tiling& tiling);
-Traffic stream_traffic(const Stencil& stencil, const Tiling& tiling);
+
+/// With `count` steps as one in each form, which is how a streamed tile takes them.
+Stencil in_steps(Stencil stencil, std::size_t fields, std::int64_t count);
+std::size_t stream_local_bytes(const Stencil& steps, const Tiling& tiling);
 
 /// A streamed tile's one plane or row. Any other tile is left as it is.
 Tiling cross_section(Tiling tiling);

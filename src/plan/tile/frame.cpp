@@ -110,15 +110,40 @@ TileFrame::Row TileFrame::row(Value plane, Value row) const {
 
 Value TileFrame::load(const Phases& phases, std::size_t input, const Row& row, Value along) const {
   const std::vector<Source>& sources = map_.graph.sources;
-  if (input >= sources.size())
+  if (is_coordinate(input))
     return cast(input - sources.size() == last_axis ? along : row.coordinates.at(input - sources.size()),
                 Type::I32);
-  Value position = row.base + along;
+  return load_at(phases, input, row.base + along);
+}
+
+Value TileFrame::load_at(const Phases& phases, std::size_t input, Value position) const {
+  position = in_buffer(input, position);
+  if (map_.graph.sources[input].kind == Source::Kind::Index) return position;
+  return parameters_.load(static_cast<Slot>(input), phases.function.inputs[input], position);
+}
+
+Value TileFrame::in_buffer(std::size_t input, Value position) const {
+  const Source& source = map_.graph.sources[input];
   if (integer_ != Type::I64) position = cast(position, Type::I64);
-  if (sources[input].kind == Source::Kind::Index) return position;
-  const auto slot = static_cast<Slot>(input);
-  return parameters_.load(slot, phases.function.inputs[input],
-                          sources[input].detail != 0 ? parameters_.start(slot) + position : position);
+  const bool has_start = source.kind != Source::Kind::Index && source.detail != 0;
+  return has_start ? parameters_.start(static_cast<Slot>(input)) + position : position;
+}
+
+bool TileFrame::is_coordinate(std::size_t input) const { return input >= map_.graph.sources.size(); }
+
+TileFrame::Column TileFrame::column(const Place& cell, std::size_t axis) const {
+  const Row line = row(cell[0], cell[1]);
+  const Value position = line.base + wrapped(line.start + cell[2], line.period);
+  const Value stride = axis == 0 ? extents_[1] * extents_[2] : extents_[2];
+  if (stencil_.grid.is_wound) return {like(position, 0), position, stride, size_};
+  const Value period = stride * extents_.at(axis);
+  const Value base = axis == 0 ? like(position, 0) : line.coordinates[0] * period;
+  return {base, position - base, stride, period};
+}
+
+void TileFrame::prefetch(const Phases& phases, std::size_t input, Value position) const {
+  if (map_.graph.sources[input].kind != Source::Kind::Index)
+    parameters_.prefetch(static_cast<Slot>(input), phases.function.inputs[input], in_buffer(input, position));
 }
 
 Value TileFrame::load(const Phases& phases, std::size_t input, const Place& cell) const {
@@ -175,8 +200,10 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
     write_ring(frame, stencil, target);
   } else if (!is_gpu) {
     write_cached_tile(frame, stencil, target);
+  } else if (tiling.streamed_axis) {
+    write_streamed_tile(frame, stencil, tiling);
   } else {
-    (tiling.streamed_axis ? write_streamed_tile : write_register_tile)(frame, stencil, tiling, target);
+    write_register_tile(frame, stencil, tiling, target);
   }
   const int team = kernel.graph().pace.team;
   return {kernel.finish(), parameters.bindings(), frame.geometry(), frame.tile_count() * team,

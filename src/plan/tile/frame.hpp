@@ -35,11 +35,20 @@ class TileFrame {
     Place coordinates;
   };
   Row row(ir::Value plane, ir::Value row) const;
+  /// The cells from one on, along an outer axis. Its cell k is at `base + (start + k * stride) % period`.
+  struct Column {
+    ir::Value base, start, stride, period;
+  };
+  Column column(const Place& cell, std::size_t axis) const;
   ir::Value wrapped(ir::Value place, ir::Value period) const;
 
   /// An input that the tile holds, for the cell that is at `along` in the row's period.
   ir::Value load(const Phases& phases, std::size_t input, const Row& row, ir::Value along) const;
   ir::Value load(const Phases& phases, std::size_t input, const Place& cell) const;
+  /// An input that is no coordinate, by its position in the grid.
+  ir::Value load_at(const Phases& phases, std::size_t input, ir::Value position) const;
+  void prefetch(const Phases& phases, std::size_t input, ir::Value position) const;
+  bool is_coordinate(std::size_t input) const;
   ir::Value uniform_input(const Phases& phases, std::size_t input, ir::Value step) const;
 
   ir::Value owns(const Place& cell) const;
@@ -53,6 +62,7 @@ class TileFrame {
 
  private:
   ir::Value position_of(const Place& cell) const;
+  ir::Value in_buffer(std::size_t input, ir::Value position) const;
   void place_in_share(const Share& share, ir::Value number, std::int64_t count, std::int64_t useful);
 
   Parameters& parameters_;
@@ -70,8 +80,7 @@ class TileFrame {
 
 void write_register_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
                          const Target& target);
-void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
-                         const Target& target);
+void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling);
 /// The frame is that of the stencil's grid as one axis, with no halo.
 void write_ring(TileFrame& frame, const Stencil& stencil, const Target& target);
 void write_cached_tile(const TileFrame& frame, const Stencil& stencil, const Target& target);

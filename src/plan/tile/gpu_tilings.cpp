@@ -47,9 +47,10 @@ const std::array<std::vector<Layout>, 2> streamed_layouts = {{
 
 class GpuModel : CostModel {
  public:
-  using CostModel::CostModel;
+  GpuModel(const StepMap& map, const Stencil& stencil, const Target& target)
+      : CostModel(map, stencil, target), fields_(map.fields) {}
 
-  std::vector<Tiling> tilings() const {
+  std::vector<Tiling> tilings() {
     std::vector<Tiling> list;
     const auto rank = static_cast<std::size_t>(axes());
     for (const Layout& layout : rank < 3 ? held_layouts.at(rank - 1) : std::vector<Layout>()) {
@@ -58,7 +59,7 @@ class GpuModel : CostModel {
     // In three dimensions a second step would need too wide a halo.
     const std::int64_t deepest = rank == 2 ? 4 : 1;
     for (const Layout& layout : rank > 1 ? streamed_layouts.at(rank - 2) : std::vector<Layout>()) {
-      for (Tiling tiling = {layout.cells, layout.block, 1, 3 - rank, rank == 2 ? 2 : 1};
+      for (Tiling tiling = {layout.cells, layout.block, 1, 3 - rank, rank == 2 ? 3 : 1};
            tiling.depth <= deepest && fit(tiling); ++tiling.depth)
         add_best(at_each_height(tiling, 3 - rank), list);
     }
@@ -67,7 +68,7 @@ class GpuModel : CostModel {
 
  private:
   /// Returns whether the tiling fits, and says how many teams should share a unit.
-  bool fit(Tiling& tiling) const {
+  bool fit(Tiling& tiling) {
     constexpr std::int64_t in_a_unit = 65536;
     constexpr std::int64_t for_arithmetic = 16;
     constexpr std::int64_t most_for_a_thread = 208;
@@ -78,11 +79,19 @@ class GpuModel : CostModel {
     const std::int64_t registers = cells * static_cast<std::int64_t>(bytes) / 4 + for_arithmetic;
     // One team loads while another computes.
     tiling.resident_teams = 2 * registers * threads <= in_a_unit ? 2 : 1;
+    // Small teams are too few threads even in pairs.
+    if (!tiling.streamed_axis && 4 * std::max<std::int64_t>(registers, 128) * threads <= in_a_unit)
+      tiling.resident_teams = 4;
     return threads <= target().largest_team &&
            registers <= std::min(in_a_unit / threads, most_for_a_thread) &&
            cells * tiling.depth * phases.work <= longest_tile_kernel &&
-           (tiling.streamed_axis ? stream_traffic : block_traffic)(stencil(), tiling).bytes(tiling) <=
-               target().local_bytes;
+           (tiling.streamed_axis ? stream_local_bytes(steps(tiling.depth), tiling)
+                                 : block_traffic(stencil(), tiling).bytes(tiling)) <= target().local_bytes;
+  }
+
+  const Stencil& steps(std::int64_t count) {
+    if (!steps_.contains(count)) steps_.emplace(count, in_steps(stencil(), fields_, count));
+    return steps_.at(count);
   }
 
   std::vector<Tiling> at_each_depth(Tiling tiling) const {
@@ -108,7 +117,6 @@ class GpuModel : CostModel {
   }
 
   double cost_of(const Tiling& tiling) const {
-    constexpr double latency_of_memory = 9e4;
     constexpr double wait_between_phases = 8e3;
     const double tiles = count_tiles(tiling);
     if (tiles == 0) return HUGE_VAL;
@@ -118,10 +126,15 @@ class GpuModel : CostModel {
     const double each = traffic(tiling) + depth * static_cast<double>(volume(tiling.cells)) *
                                               (stencil().interior.work + phases * exchange(tiling));
     if (tiling.streamed_axis) {
-      // A turn lasts at least until its loads arrive.
+      const double computing = std::ceil(tiles / units) * each;
+      if (axes() == 3) return (launch() + computing) / depth;
+      // Each phase of a turn waits for the one before, and only other threads can fill that time.
+      const double shortest_turn = 3.6e4 + 3.2e3 * depth * phases;
+      const double stalls = (tiling.resident_teams > 1 ? 0.72 : 0.74) +
+                            100 / static_cast<double>(tiling.resident_teams * team_of(tiling));
       const double waiting = std::ceil(tiles / (units * tiling.resident_teams)) *
-                             static_cast<double>(tiling.cells.at(*tiling.streamed_axis)) * latency_of_memory;
-      return (launch() + std::max(std::ceil(tiles / units) * each, axes() == 2 ? waiting : 0)) / depth;
+                             static_cast<double>(tiling.cells.at(*tiling.streamed_axis)) * shortest_turn;
+      return (launch() + std::max(stalls * computing, waiting)) / depth;
     }
     // The last round is seldom full, and a unit with one tile has nothing to do while that waits.
     const double rounds = tiles > units ? tiles / units + 2 : 1;
@@ -133,9 +146,15 @@ class GpuModel : CostModel {
     double crossing = 0;
     for (std::size_t axis = 0; axis <= last_axis; ++axis)
       crossing += radius(axis) > 0 ? 1 / static_cast<double>(tiling.block.at(axis)) : 0;
-    // A thread with many cells has few others to hide its waits.
-    return 1.5 * (2 * crossing + static_cast<double>(volume(cross_section(tiling).block)) / 8);
+    // A thread with many cells has few others to hide its waits, unless more teams share its unit.
+    const bool is_crowded =
+        tiling.resident_teams > 2 && count_tiles(tiling) >= target().units * tiling.resident_teams;
+    return 1.5 *
+           (2 * crossing + static_cast<double>(volume(cross_section(tiling).block)) / (is_crowded ? 24 : 8));
   }
+
+  std::size_t fields_;
+  std::map<std::int64_t, Stencil> steps_;
 };
 
 }  // namespace

@@ -198,6 +198,23 @@ Phases split_into_phases(Graph function, const std::vector<bool>& varying_inputs
   return phases;
 }
 
+std::vector<Margin> find_margins(const Phases& phases) {
+  std::vector<Margin> margins(phases.list.size());
+  for (std::size_t reader = margins.size(); reader-- > 0;) {
+    for (const auto& [id, read] : phases.list[reader].reads) {
+      for (std::size_t writer = 0; writer < reader; ++writer) {
+        if (std::ranges::count(phases.list[writer].results, read.held) == 0) continue;
+        for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+          auto& [before, after] = margins[writer];
+          before.at(axis) = std::max(before.at(axis), margins[reader].before.at(axis) - read.move.at(axis));
+          after.at(axis) = std::max(after.at(axis), margins[reader].after.at(axis) + read.move.at(axis));
+        }
+      }
+    }
+  }
+  return margins;
+}
+
 Phases repeated(const Phases& step, std::size_t fields, std::int64_t count) {
   Builder builder("steps");
   Values inputs, outputs;

@@ -48,6 +48,14 @@ struct Phases {
 /// The function's only crossings are periodic shifts by constants, along a tile's axes.
 Phases split_into_phases(ir::Graph function, const std::vector<bool>& varying_inputs, std::size_t fields);
 
+/// How far beyond a step's outputs a phase must be computed.
+struct Margin {
+  Triple before = {};
+  Triple after = {};
+};
+
+std::vector<Margin> find_margins(const Phases& phases);
+
 /// Several steps as one.
 Phases repeated(const Phases& step, std::size_t fields, std::int64_t count);
 

@@ -2,126 +2,151 @@
 // team holds a few planes of a tall tile, and walks up it: at each turn it loads a plane, and each phase of
 // each step computes a plane some way behind that. In two dimensions, the planes are rows.
 #include "ir/notation.hpp"
-#include "plan/tile/exchange.hpp"
+#include "plan/tile/pipeline.hpp"
 
 namespace separatrix::plan {
 namespace {
 
 using namespace ir;
 
-class Pipeline {
- public:
-  // What comes from memory or from another thread is a turn old. So loads have a turn in which to arrive, and
-  // one exchange serves all the phases.
-  Pipeline(const Phases& phases, std::size_t axis) : phases_(phases), axis_(axis) {
-    for (const auto& [input, id] : phases.held_inputs) made_at_[id] = 0;
-    for (const Phase& phase : phases.list) {
-      std::int64_t lag = lags_.empty() ? 0 : lags_.back();
-      for (const auto& [id, read] : phase.reads) {
-        const bool must_wait =
-            within_plane(read).move != Triple{} || phases.function[read.held].op == Op::Input;
-        lag = std::max(lag, made_at_.at(read.held) + read.move.at(axis) + (must_wait ? 1 : 0));
-      }
-      lags_.push_back(lag);
-      for (const auto& [id, read] : phase.reads)
-        oldest_[read.held] = std::max(oldest_[read.held], age(lags_.size() - 1, read));
-      for (const Id result : phase.results) made_at_.emplace(result, lag);
-    }
-  }
+// Threads send one group what it will read while they compute the other, so arithmetic never stops for that.
+constexpr std::size_t early = 0, late = 1;
+std::array<Span, 2> groups_of(const Phases& phases) {
+  const std::int64_t count = std::ssize(phases.list);
+  return {Span{0, count / 2}, Span{count / 2, count}};
+}
 
-  Read within_plane(Read read) const { return read.move.at(axis_) = 0, read; }
-  std::int64_t lag() const { return lags_.back(); }
-  std::int64_t age(std::size_t phase, const Read& read) const {
-    return lags_[phase] - made_at_.at(read.held) - read.move.at(axis_);
+Traffic traffic_of(const Stencil& steps, const Tiling& plane, std::size_t group) {
+  Traffic traffic;
+  for (const Phases* phases : steps.forms()) {
+    const Pipeline pipeline(*phases, plane.streamed_axis.value());
+    traffic.add(pipeline.passed(plane, groups_of(*phases).at(group)), phases->function);
   }
-
-  /// What lasts from one turn to the next.
-  std::vector<Cell> history(std::int64_t cells) const {
-    std::vector<Cell> all;
-    for (const auto& [id, oldest] : oldest_) {
-      for (std::int64_t i = 0; i < oldest * cells; ++i) all.push_back({id, i % cells, 1 + i / cells});
-    }
-    return all;
-  }
-
-  std::set<Cell> passed(const Tiling& plane) const {
-    std::set<Cell> all;
-    for (std::size_t phase = 0; phase < lags_.size(); ++phase) {
-      for (const auto& [id, read] : phases_.list[phase].reads)
-        add_passed(all, plane, within_plane(read), age(phase, read));
-    }
-    return all;
-  }
-
- private:
-  const Phases& phases_;
-  std::size_t axis_;
-  std::vector<std::int64_t> lags_;
-  std::map<Id, std::int64_t> made_at_;
-  std::map<Id, std::int64_t> oldest_;
-};
+  return traffic;
+}
 
 class Stream {
  public:
-  Stream(const TileFrame& frame, const Phases& phases, const Tiling& plane, Exchange& exchange)
+  Stream(const TileFrame& frame, const Phases& phases, const Tiling& plane, std::span<Exchange, 2> exchanges)
       : frame_(frame),
         phases_(phases),
         plane_(plane),
-        exchange_(exchange),
+        exchanges_(exchanges),
         axis_(plane.streamed_axis.value()),
         cells_(volume(plane.block)),
         pipeline_(phases, axis_),
-        history_(pipeline_.history(cells_)) {}
+        history_(pipeline_.history(cells_)) {
+    for (std::int64_t cell = 0; cell < cells_; ++cell)
+      columns_.push_back(frame.column(place_of(cell, like(frame.steps(), 0)), axis_));
+    for (const std::size_t group : {early, late}) {
+      passed_.at(group) = pipeline_.passed(plane, groups_.at(group));
+      exchanges[group].make_room(passed_.at(group), like(frame.steps(), 0));
+    }
+  }
 
   // What ages moves from register to register, but only once for turns that are written out together. Turns
   // past the last store nothing.
-  void write() const {
+  void write(std::int64_t halo) const {
     Values carried;
-    for (const Cell& cell : history_)
-      carried.push_back(frame_.kernel().bits(phases_.function[cell.held].type, 0));
-    const Value turns = frame_.halo().at(axis_) + frame_.owned().at(axis_) + pipeline_.lag();
+    for (const Cell& cell : history_) carried.push_back(nothing(cell));
+    for (const TileFrame::Column& column : columns_) carried.push_back(column.start);
+    for (const Cell& cell : passed_[early]) exchanges_[early].send(cell, nothing(cell));
+    frame_.kernel().barrier();
     const int together = plane_.turns_together;
-    frame_.kernel().repeat((turns + (together - 1)) / together, carried, [&](Value round, Values now) {
-      for (int k = 0; k < together; ++k) now = take_turn(round * together + k, now);
-      return now;
-    });
+    const auto take_rounds = [&](std::int64_t first, Value count, bool runs_late_group) {
+      carried = frame_.kernel().repeat(count, carried, [&](Value round, Values now) {
+        for (int k = 0; k < together; ++k)
+          now = take_turn(round * together + (first + k), now, runs_late_group);
+        return now;
+      });
+    };
+    const Value turns = frame_.halo().at(axis_) + frame_.owned().at(axis_) + pipeline_.lag();
+    const std::int64_t idle_rounds = pipeline_.idle_turns(groups_[late], halo) / together;
+    if (idle_rounds > 0) take_rounds(0, like(turns, idle_rounds), false);
+    take_rounds(idle_rounds * together, (turns + (together - 1)) / together - idle_rounds, true);
   }
 
  private:
+  Value nothing(const Cell& cell) const { return frame_.kernel().bits(phases_.function[cell.held].type, 0); }
+
   Place place_of(std::int64_t cell, Value height) const {
-    Place place = exchange_.place_of(cell);
+    Place place = exchanges_[early].place_of(cell);
     place.at(axis_) = height;
     return place;
   }
 
-  Values take_turn(Value turn, const Values& now) const {
-    Registers held;
-    for (std::size_t i = 0; i < history_.size(); ++i) held[history_[i]] = now[i];
-    for (std::int64_t cell = 0; cell < cells_; ++cell) {
-      for (const auto& [input, id] : phases_.held_inputs)
+  /// Gives the cell's next place in its column. Unsigned, a difference that is negative is large.
+  Value load(std::int64_t cell, Value turn, Value along, Registers& held) const {
+    // Memory takes about a turn to answer, and there are no registers for loading earlier.
+    constexpr int turns_ahead = 3;
+    const TileFrame::Column& column = columns_[static_cast<std::size_t>(cell)];
+    const auto least = [](Value a, Value b) { return bitcast(at_most(bits_of(a), bits_of(b)), a.type()); };
+    for (const auto& [input, id] : phases_.held_inputs) {
+      if (frame_.is_coordinate(input)) {
         held[{id, cell}] =
             frame_.load(phases_, input, place_of(cell, at_most(turn, frame_.cells().at(axis_) - 1)));
+        continue;
+      }
+      held[{id, cell}] = frame_.load_at(phases_, input, column.base + along);
+      if (cell % plane_.block[last_axis] == 0)
+        frame_.prefetch(phases_, input,
+                        column.base + least(along + column.stride * turns_ahead, column.period - 1));
     }
-    exchange_.publish(pipeline_.passed(plane_), held, turn);
-    std::vector<Values> results(static_cast<std::size_t>(cells_));
-    for (std::size_t phase = 0; phase < phases_.list.size(); ++phase) {
-      for (std::int64_t cell = 0; Values & own : results) own = compute(phase, cell++, held);
-    }
+    return least(along + column.stride, along + (column.stride - column.period));
+  }
+
+  Values take_turn(Value turn, const Values& now, bool runs_late_group) const {
+    Registers held;
+    for (std::size_t i = 0; i < history_.size(); ++i) held[history_[i]] = now[i];
+    Values places(now.begin() + std::ssize(history_), now.end());
+    for (std::int64_t cell = 0; Value & along : places) along = load(cell++, turn, along, held);
+    run_group(early, held, true, runs_late_group);
+    const std::vector<Values> results = run_group(late, held, runs_late_group, true);
     for (std::int64_t cell = 0; const Values& outputs : results) {
       const Place place = place_of(cell++, turn - pipeline_.lag());
       frame_.store(place, frame_.owns(place), outputs);
     }
     Values next;
-    for (const Cell& cell : history_) next.push_back(held.at({cell.held, cell.number, cell.age - 1}));
+    for (const Cell& cell : history_) {
+      const auto younger = held.find({cell.held, cell.number, cell.age - 1});
+      next.push_back(younger == held.end() ? nothing(cell) : younger->second);
+    }
+    next.insert(next.end(), places.begin(), places.end());
     return next;
   }
 
-  Values compute(std::size_t number, std::int64_t cell, Registers& held) const {
+  /// Gives the results of its last phase, cell by cell.
+  std::vector<Values> run_group(std::size_t group, Registers& held, bool computes, bool sends) const {
+    const Span phases = groups_.at(group);
+    // The early group is sent what it will read at the next turn.
+    std::vector<Cell> unsent;
+    if (sends) unsent.assign(passed_.at(1 - group).begin(), passed_.at(1 - group).end());
+    const auto send_all_but = [&](std::size_t count) {
+      for (; unsent.size() > count; unsent.pop_back()) {
+        const Cell cell = unsent.back();
+        exchanges_[1 - group].send(cell,
+                                   held.at({cell.held, cell.number, cell.age - (group == late ? 1 : 0)}));
+      }
+    };
+    const std::size_t total = unsent.size();
+    std::vector<Values> results;
+    for (std::size_t done = 0; computes && done < phases.size(); ++done) {
+      results.clear();
+      for (std::int64_t cell = 0; cell < cells_; ++cell)
+        results.push_back(compute(exchanges_[group], phases.start() + done, cell, held));
+      send_all_but(total - total * (done + 1) / phases.size());
+    }
+    send_all_but(0);
+    frame_.kernel().barrier();
+    return results;
+  }
+
+  Values compute(const Exchange& exchange, std::size_t number, std::int64_t cell, Registers& held) const {
     const Phase& phase = phases_.list[number];
     Values results = phases_.emit(
         frame_.kernel(), phase,
         [&](const Read& read) {
-          return exchange_.read(held, cell, pipeline_.within_plane(read), pipeline_.age(number, read));
+          return exchange.read(held, cell, pipeline_.within_plane(read), pipeline_.age(number, read));
         },
         [&](std::size_t input) { return frame_.uniform_input(phases_, input, like(frame_.steps(), 0)); });
     for (std::size_t i = 0; i < results.size(); ++i) held.emplace(Cell{phase.results[i], cell}, results[i]);
@@ -131,11 +156,14 @@ class Stream {
   const TileFrame& frame_;
   const Phases& phases_;
   const Tiling& plane_;
-  Exchange& exchange_;
+  std::span<Exchange, 2> exchanges_;
   std::size_t axis_;
   std::int64_t cells_;
   Pipeline pipeline_;
   std::vector<Cell> history_;
+  std::vector<TileFrame::Column> columns_;
+  std::array<Span, 2> groups_ = groups_of(phases_);
+  std::array<std::set<Cell>, 2> passed_;
 };
 
 }  // namespace
@@ -152,24 +180,25 @@ std::size_t stream_bytes(const Phases& phases, const Tiling& tiling) {
   return bytes * static_cast<std::size_t>(tiling.depth);
 }
 
-Traffic stream_traffic(const Stencil& stencil, const Tiling& tiling) {
-  Traffic traffic;
-  for (const Phases* phases : stencil.forms())
-    traffic.add(Pipeline(*phases, tiling.streamed_axis.value()).passed(cross_section(tiling)),
-                phases->function);
-  traffic.count *= static_cast<std::size_t>(tiling.depth);
-  return traffic;
+std::size_t stream_local_bytes(const Stencil& steps, const Tiling& tiling) {
+  const Tiling plane = cross_section(tiling);
+  return traffic_of(steps, plane, early).bytes(plane) + traffic_of(steps, plane, late).bytes(plane);
 }
 
-void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling,
-                         const Target& target) {
-  Stencil steps = stencil;
-  steps.interior = repeated(stencil.interior, frame.map().fields, tiling.depth);
-  if (stencil.at_edges) steps.at_edges = repeated(*stencil.at_edges, frame.map().fields, tiling.depth);
-  Tiling plane = cross_section(tiling);
-  plane.depth = 1;
-  Exchange exchange(frame.kernel(), plane, stream_traffic(steps, plane), target);
-  frame.for_each_form(steps, [&](const Phases& phases) { Stream(frame, phases, plane, exchange).write(); });
+Stencil in_steps(Stencil stencil, std::size_t fields, std::int64_t count) {
+  stencil.interior = repeated(stencil.interior, fields, count);
+  if (stencil.at_edges) stencil.at_edges = repeated(*stencil.at_edges, fields, count);
+  return stencil;
+}
+
+void write_streamed_tile(const TileFrame& frame, const Stencil& stencil, const Tiling& tiling) {
+  const Stencil steps = in_steps(stencil, frame.map().fields, tiling.depth);
+  const Tiling plane = cross_section(tiling);
+  std::array exchanges = {Exchange(frame.kernel(), plane, traffic_of(steps, plane, early), false),
+                          Exchange(frame.kernel(), plane, traffic_of(steps, plane, late), false)};
+  const std::int64_t halo = tiling.depth * stencil.before.at(tiling.streamed_axis.value());
+  frame.for_each_form(steps,
+                      [&](const Phases& phases) { Stream(frame, phases, plane, exchanges).write(halo); });
 }
 
 }  // namespace separatrix::plan

@@ -15,12 +15,4 @@ struct TileArrays {
   std::vector<std::vector<std::size_t>> written_in;
 };
 
-/// How far beyond a step's outputs a phase must be computed.
-struct Margin {
-  Triple before = {};
-  Triple after = {};
-};
-
-std::vector<Margin> find_margins(const Phases& phases);
-
 }  // namespace separatrix::plan
