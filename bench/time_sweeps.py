@@ -21,9 +21,18 @@ def measure(*flags: str) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1e6
 
 
-if '"gpu": true' in subprocess.check_output(["separatrix", "devices", "--json"], text=True):
+if '"cuda:0", "available": true' in subprocess.check_output(["separatrix", "devices", "--json"], text=True):
     times = [measure("--sweep", "r=0.1:50:4194304", "--to", "100")[0] for _ in range(6)][1:]
     print(f"lorenz: median {statistics.median(times):.2f} s, from {min(times):.2f} to {max(times):.2f} s")
+    for members in 1 << 12, 1 << 16, 1 << 19, 1 << 22:
+        sweep = ["--sweep", f"r=0.1:50:{members}", "--to", "100"]
+        choices = {"left to choose": [], "cpu": ["--device", "cpu"], "cuda": ["--device", "cuda"]}
+        best = {name: min(measure(*sweep, *flags)[0] for _ in range(2)) for name, flags in choices.items()}
+        print(
+            f"{members:>11,} members:",
+            ", ".join(f"{name} {each:.2f} s" for name, each in best.items()),
+            flush=True,
+        )
 
 for members in 10**3, 10**7, 3 * 10**7, 10**8:
     seconds, gigabytes = measure("--sweep", f"r=0.1:50:{members}", "--to", "0.1", "--observe", "max(z)")

@@ -28,7 +28,7 @@ Solve gray_scott(const sx::Device& device, std::size_t side, std::int64_t steps)
 
 Solve heat(const sx::Device& device, std::size_t side, std::int64_t steps) {
   const auto system = [](const auto& u, auto& dudt, const auto& /*t*/) {
-    dudt = stencil(u, sx::clamped, [](auto at) {
+    dudt = stencil(u, sx::periodic, [](auto at) {
       return at(-1, 0, 0) + at(1, 0, 0) + at(0, -1, 0) + at(0, 1, 0) + at(0, 0, -1) + at(0, 0, 1) -
              6 * at(0, 0, 0);
     });
