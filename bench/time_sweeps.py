@@ -14,10 +14,11 @@ def measure(*flags: str) -> tuple[float, float]:
     OUT.unlink(missing_ok=True)
     start = time.perf_counter()
     command = ["separatrix", "run", "models/lorenz.ode", *flags, "--out", str(OUT)]
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    said = "".join(process.stderr or [])
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
+        sys.exit(f"failed: {' '.join(command)}\n{said}")
     return time.perf_counter() - start, usage.ru_maxrss / 1e6
 
 

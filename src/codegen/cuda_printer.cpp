@@ -57,9 +57,9 @@ std::string CudaPrinter::expression(Id id, int copy) const {
     return fmt::format("fabs({} ? {} : {})", name(a, copy), name(graph()[b].slots[0], copy),
                        name(graph()[c].slots[0], copy));
   if (node.op == Op::Prefetch) return fmt::format("load_soon({})", address(node));
-  // Once its address has gone to an asm, NVVM no longer sees that a buffer is only read.
+  // ptxas would move a read-only load past barriers, down to its first use, and then wait for it.
   if (node.op == Op::Load && prefetched_.contains(node.payload))
-    return fmt::format("__ldg({})", address(node));
+    return fmt::format("__ldca({})", address(node));
   return fmt::format(fmt::runtime(is_pinned(id) ? "pinned({})" : "{}"), Printer::expression(id, copy));
 }
 

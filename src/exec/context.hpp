@@ -39,6 +39,8 @@ class Context {
 
   const plan::Target& target() const { return target_; }
   PlanCache<plan::Plan>& plans() { return plans_; }
+  PlanCache<std::vector<plan::Tiling>>& tilings() { return tilings_; }
+  PlanCache<plan::TileLaunch>& tile_launches() { return tile_launches_; }
 
   /// Null unless it stands for several devices. Then it has no memory or kernels of its own.
   const Group* group() const { return group_.get(); }
@@ -85,6 +87,8 @@ class Context {
   device::KernelCache kernels_;
   plan::Target target_;
   PlanCache<plan::Plan> plans_;
+  PlanCache<std::vector<plan::Tiling>> tilings_;
+  PlanCache<plan::TileLaunch> tile_launches_;
   std::shared_ptr<const Group> group_;
   PlanCache<PartitionedPlan> partitioned_plans_;
   unsigned generation_;

@@ -8,10 +8,13 @@
 
 namespace separatrix::exec {
 
-/// The tilings that are worth trying, the quickest first. A partition's window does not close on itself, and
-/// keeps the slow ones too, since all partitions must take tiles or none.
-std::vector<plan::Tiling> tilings_for(const Context& context, const plan::StepMap& map,
-                                      const plan::Stencil& stencil, bool is_window = false);
+/// The tilings that are worth trying, the quickest first.
+std::vector<plan::Tiling> tilings_for(Context& context, const plan::StepMap& map,
+                                      const plan::Stencil& stencil);
+/// A partition's window does not close on itself, and keeps the slow ones too, since all partitions must take
+/// tiles or none. `sharers` partitions run side by side on the device.
+std::vector<plan::Tiling> tilings_for_window(Context& context, const plan::StepMap& map,
+                                             const plan::Stencil& stencil, int sharers);
 
 /// Applies a stencil in tiles.
 class TiledSteps : public Steps {
@@ -29,7 +32,7 @@ class TiledSteps : public Steps {
   std::int64_t depth() const override { return tiling_.depth; }
 
   struct Compiled {
-    plan::TileKernel tiles;
+    std::shared_ptr<const plan::TileLaunch> tiles;
     std::shared_ptr<const device::Kernel> kernel;
   };
   struct Round {
@@ -50,6 +53,7 @@ class TiledSteps : public Steps {
   plan::Stencil stencil_;
   plan::Tiling tiling_;
   std::optional<plan::Share> share_;
+  std::string key_;
   std::size_t size_;
   std::vector<std::size_t> output_bytes_;
   std::size_t bytes_a_cell_ = 0;

@@ -229,6 +229,42 @@ TEST_P(Tiles, StreamRowsThroughSeveralSteps) {
   EXPECT_TRUE(same_bits(partitioned, results[1]));
 }
 
+// The last exchange comes early, and after a launch that is not full.
+TEST_P(Tiles, OfOneWaveExchangeAfterSeveralLaunches) {
+  if (context().target().kind != plan::Target::Kind::Gpu) GTEST_SKIP() << "the tiling is a GPU's";
+  const Device twice = detail::Access::device(
+      exec::Inventory::current().join({&context(), &context()}, exec::Messenger::alone()));
+  for (const Edge& edge : {Edge(periodic), Edge(mirrored)}) {
+    const auto waves = [&](const Device& where) {
+      const auto system = [&](const auto& u, auto& dudt, const auto& t) {
+        dudt = t * shift(u, {1, 0}, edge) - shift(u, {-1, 1}, edge);
+      };
+      return separatrix::solve(system, noise(where, {501, 9}, 0), {.to = 1.5, .method = midpoint, .dt = 0.1})
+          .x.to_vector();
+    };
+    context().choose_tiling = [](const Tilings&) {
+      return plan::Tiling{.cells = {1, 32, 32}, .block = {1, 2, 2}, .depth = 2, .is_one_wave = true};
+    };
+    const std::vector<double> partitioned = waves(twice);
+    context().choose_tiling = nullptr;
+    EXPECT_TRUE(same_bits(partitioned, waves(Device("reference"))));
+  }
+}
+
+TEST_P(Tiles, AreNotMistakenForThoseOfALikeProblem) {
+  const auto drift = [](const Device& where, const Shape& shape, int distance) {
+    const auto system = [=](const auto& u, auto& dudt, const auto&) {
+      dudt = shift(u, {distance, 1}, periodic);
+    };
+    return separatrix::solve(system, noise(where, shape, 0), {.to = 0.3, .method = midpoint, .dt = 0.1})
+        .x.to_vector();
+  };
+  for (const Shape& shape : {Shape{40, 90}, Shape{90, 40}}) {
+    for (const int distance : {1, -1})
+      EXPECT_TRUE(same_bits(drift(device(), shape, distance), drift(Device("reference"), shape, distance)));
+  }
+}
+
 TEST_P(Tiles, ComputeShiftedCopiesOnceAndTakeAdaptiveSteps) {
   const auto run = [&](const Device& where) {
     const Array<double> coupling = reshape(Array<double>(where, {0.5, 1, 2}), {3, 1});

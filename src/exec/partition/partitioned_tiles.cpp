@@ -1,6 +1,8 @@
-// A partition's window is its own rows and their halos. Its tiles take that for the whole grid, and store
-// only its own. At a true edge the window ends too, so the edge's rule applies there, and nowhere else does
-// what the tiles assume of the window's ends reach its own rows.
+// A partition's window is its own rows and their halos. Its tiles take that for the whole grid. At a true
+// edge the window ends too, so the edge's rule applies there, and nowhere else does what the tiles assume of
+// the window's ends reach its own rows.
+#include <set>
+
 #include "exec/partition/partitioned_plan.hpp"
 #include "exec/partition/partitioned_steps.hpp"
 #include "exec/tiled_steps.hpp"
@@ -32,6 +34,14 @@ Operand stored_indices(Context& context, const plan::StepMap& map, const std::ve
   return slots[1];
 }
 
+/// One wave has no middle to hide an exchange behind. So it exchanges seldom, and computes deeper halos.
+std::int64_t launches_wanted(const plan::Tiling& tiling, Span own, Span reach) {
+  constexpr std::size_t own_over_halos = 10, most = 8;
+  if (!tiling.is_one_wave) return 1;
+  const std::size_t affordable = own.size() / std::max<std::size_t>(own_over_halos * reach.size(), 1);
+  return static_cast<std::int64_t>(std::clamp<std::size_t>(affordable, 1, most));
+}
+
 class PartitionedTiles : public Steps {
  public:
   PartitionedTiles(Context& context, const plan::StepMap& map, const plan::Stencil& stencil,
@@ -55,27 +65,27 @@ class PartitionedTiles : public Steps {
   /// Returns whether every partition can.
   bool make_tiles(const plan::Stencil& stencil) {
     std::map<std::size_t, std::vector<plan::Tiling>> tilings;
-    double depth = 1 << 30;
-    for (const std::size_t p : busy_partitions()) {
-      tilings[p] = tilings_for(group_.context(p), map_, resized(stencil, own_[p]), true);
-      depth = std::min(depth, tilings[p].empty() ? 0 : static_cast<double>(tilings[p][0].depth));
-    }
-    depth_ = static_cast<std::int64_t>(-group_.messenger().most(-depth));
+    for (const std::size_t p : busy_partitions()) tilings[p] = tilings_over(own_[p], p, stencil);
+    depth_ = least_of([&](std::size_t p) { return tilings[p].empty() ? 0 : tilings[p][0].depth; });
     if (depth_ == 0) return false;
 
     const Span reach = {-halo(stencil, stencil.before), halo(stencil, stencil.after)};
-    const bool has_edges = shifts_first_axis(map_.graph.function, false);
-    for (const Span& own : own_) {
-      const Span window = own.empty() ? own : Span{own.first + reach.first, own.end + reach.end};
-      windows_.push_back(has_edges ? Span::of(0, size_).overlap(window) : window);
-      if (windows_.back().size() > plan::most_tiled_cells) return false;
-    }
+    launches_together_ =
+        least_of([&](std::size_t p) { return launches_wanted(tilings[p][0], own_[p], reach); });
+    if (!lay_windows(reach.scaled(launches_together_))) return false;
 
     bool has_failed = false;
     for (auto& [p, list] : tilings) {
+      std::optional<plan::Share> share;
+      if (launches_together_ == 1) {
+        share = {axis_, own_[p].moved(-windows_[p].first), reach.end, -reach.first};
+        if (group_[p].is_gpu ? !list[0].is_one_wave : group_.messenger().ranks() > 1) overlapping_.insert(p);
+      } else {
+        const std::vector<plan::Tiling> wider = tilings_over(windows_[p], p, stencil);
+        list.insert(list.begin(), wider.begin(), wider.end());
+      }
       std::erase_if(list, [&](const plan::Tiling& tiling) { return tiling.depth < depth_; });
       for (plan::Tiling& tiling : list) tiling.depth = depth_;
-      const plan::Share share = {axis_, own_[p].moved(-windows_[p].first), reach.end, -reach.first};
       tiles_[p] = TiledSteps::make(group_.context(p), map_, resized(stencil, windows_[p]), list, share);
       has_failed = has_failed || !tiles_[p];
     }
@@ -88,9 +98,11 @@ class PartitionedTiles : public Steps {
                                std::int64_t first_step, std::int64_t count) override {
     return group_.messenger().guard([&] {
       fetch_windows(inputs, std::exchange(fields, {}));
-      for (std::int64_t done = 0; done < count; done += depth_) {
+      for (std::int64_t done = 0, launches = 1; done < count; done += depth_, ++launches) {
         fields.clear();
-        fields = launch(inputs, first_step + done, std::min(depth_, count - done));
+        const Launch launch = start(inputs, first_step + done, std::min(depth_, count - done));
+        if (launches % launches_together_ == 0 || done + depth_ >= count) fields = exchange(launch);
+        std::copy_n(launch.windows.begin(), map_.fields, windows_of_.begin());
       }
       std::fill_n(windows_of_.begin(), map_.fields, Locals());
       return fields;
@@ -98,6 +110,12 @@ class PartitionedTiles : public Steps {
   }
 
  private:
+  struct Launch {
+    std::vector<std::pair<std::size_t, TiledSteps::Round>> rounds;
+    /// For each output.
+    std::vector<Locals> windows;
+  };
+
   static std::size_t outermost_axis(const plan::Grid& grid, const Shape& shape) {
     if (grid.is_wound) return grid.extents[0] > 1 ? 0 : 1;
     return grid.extents[plan::last_axis] == grid.size && shape[0] > 1 ? plan::last_axis
@@ -110,8 +128,37 @@ class PartitionedTiles : public Steps {
     return busy;
   }
 
+  /// Over the partitions of all ranks.
+  std::int64_t least_of(const std::function<std::int64_t(std::size_t)>& value) const {
+    std::int64_t least = 1 << 30;
+    for (const std::size_t p : busy_partitions()) least = std::min(least, value(p));
+    return static_cast<std::int64_t>(-group_.messenger().most(static_cast<double>(-least)));
+  }
+
+  std::vector<plan::Tiling> tilings_over(Span span, std::size_t p, const plan::Stencil& stencil) const {
+    // Linked queues of one card run side by side. Others take turns with all of it.
+    const auto is_beside = [&](std::size_t other) {
+      Context& device = group_.context(other);
+      return other == p ||
+             (device.info().name == group_.context(p).info().name && device.backend().peer_link() != nullptr);
+    };
+    return tilings_for_window(group_.context(p), map_, resized(stencil, span),
+                              static_cast<int>(std::ranges::count_if(group_.local(), is_beside)));
+  }
+
+  bool lay_windows(Span reach) {
+    const bool has_edges = shifts_first_axis(map_.graph.function, false);
+    for (const Span& own : own_) {
+      const Span window = own.empty() ? own : Span{own.first + reach.first, own.end + reach.end};
+      windows_.push_back(has_edges ? Span::of(0, size_).overlap(window) : window);
+    }
+    return std::ranges::all_of(windows_, [](Span window) { return window.size() <= plan::most_tiled_cells; });
+  }
+
   plan::Stencil resized(plan::Stencil stencil, Span span) const {
     const std::int64_t stride = stencil.grid.stride(axis_);
+    // A window's map has other sources.
+    stencil.key += " window";
     stencil.grid.size = span.end - span.first;
     stencil.grid.extents.at(axis_) = (stencil.grid.size + stride - 1) / stride;
     return stencil;
@@ -142,37 +189,36 @@ class PartitionedTiles : public Steps {
   }
 
   // The tiles at the ends go first, so that their rows travel while the rest are computed.
-  std::vector<Operand> launch(std::vector<Operand> inputs, std::int64_t first_step, std::int64_t count) {
-    const ir::Graph& function = map_.graph.function;
-    const auto overlaps = [&](std::size_t p) { return group_[p].is_gpu || group_.messenger().ranks() > 1; };
-    std::vector<std::pair<std::size_t, TiledSteps::Round>> launches;
-    std::vector<Locals> windows(function.outputs.size(), Locals(group_.size()));
+  Launch start(std::vector<Operand> inputs, std::int64_t first_step, std::int64_t count) {
+    Launch launch = {{}, std::vector(map_.graph.function.outputs.size(), Locals(group_.size()))};
     for (const std::size_t p : busy_partitions()) {
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         if (!windows_of_[i].empty()) inputs[i] = windows_of_[i][p];
       }
       const TiledSteps::Round& round =
-          launches.emplace_back(p, tiles_[p]->prepare(inputs, first_step, count)).second;
-      for (std::size_t i = 0; i < windows.size(); ++i) windows[i][p].memory = round.arguments.buffers[i];
-      tiles_[p]->launch(round, true, !overlaps(p));
+          launch.rounds.emplace_back(p, tiles_[p]->prepare(inputs, first_step, count)).second;
+      for (std::size_t i = 0; Locals & output : launch.windows)
+        output[p].memory = round.arguments.buffers[i++];
+      tiles_[p]->launch(round, true, !overlapping_.contains(p));
       group_.context(p).backend().flush();
     }
+    return launch;
+  }
 
+  std::vector<Operand> exchange(const Launch& launch) {
     Transfer transfer(group_);
     std::vector<Operand> outputs;
-    for (const Locals& each : windows) outputs.push_back({own_rows_of(each)});
+    for (const Locals& each : launch.windows) outputs.push_back({own_rows_of(each)});
     for (std::size_t i = 0; i < map_.fields; ++i) {
-      copy_halos(transfer, {outputs[i], size_, size_of(function.inputs[i])}, windows[i]);
-      outputs[i].memory->pieces()->add_copy({windows_, windows[i]});
+      copy_halos(transfer, {outputs[i], size_, size_of(map_.graph.function.inputs[i])}, launch.windows[i]);
+      outputs[i].memory->pieces()->add_copy({windows_, launch.windows[i]});
     }
     transfer.start();
-    for (const auto& [p, round] : launches) {
-      tiles_[p]->launch(round, false, overlaps(p));
+    for (const auto& [p, round] : launch.rounds) {
+      tiles_[p]->launch(round, false, overlapping_.contains(p));
       group_.context(p).backend().flush();
     }
     transfer.finish();
-    std::move(windows.begin(), windows.begin() + static_cast<std::ptrdiff_t>(map_.fields),
-              windows_of_.begin());
     return outputs;
   }
 
@@ -200,6 +246,10 @@ class PartitionedTiles : public Steps {
   /// The axis of the tiles' grid that is shared out.
   std::size_t axis_;
   std::int64_t depth_ = 0;
+  /// From one exchange to the next.
+  std::int64_t launches_together_ = 1;
+  /// The partitions whose middle tiles run during an exchange.
+  std::set<std::size_t> overlapping_;
   std::map<std::size_t, std::unique_ptr<TiledSteps>> tiles_;
   std::vector<std::size_t> index_inputs_;
   Operand indices_;

@@ -206,8 +206,10 @@ TileKernel tile_kernel(const StepMap& map, const Stencil& stencil, const Tiling&
     write_register_tile(frame, stencil, tiling, target);
   }
   const int team = kernel.graph().pace.team;
-  return {kernel.finish(), parameters.bindings(), frame.geometry(), frame.tile_count() * team,
-          frame.tiles_at_ends() * team};
+  const Graph graph = kernel.finish();
+  return {graph,
+          {fingerprint(graph), parameters.bindings(), frame.geometry(), frame.tile_count() * team,
+           frame.tiles_at_ends() * team}};
 }
 
 }  // namespace separatrix::plan

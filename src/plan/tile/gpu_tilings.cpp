@@ -63,6 +63,8 @@ class GpuModel : CostModel {
            tiling.depth <= deepest && fit(tiling); ++tiling.depth)
         add_best(at_each_height(tiling, 3 - rank), list);
     }
+    for (Tiling& tiling : list)
+      tiling.is_one_wave = count_tiles(tiling) <= target().units * tiling.resident_teams;
     return list;
   }
 
@@ -130,14 +132,16 @@ class GpuModel : CostModel {
       if (axes() == 3) return (launch() + computing) / depth;
       // Each phase of a turn waits for the one before, and only other threads can fill that time.
       const double shortest_turn = 3.6e4 + 3.2e3 * depth * phases;
-      const double stalls = (tiling.resident_teams > 1 ? 0.72 : 0.74) +
-                            100 / static_cast<double>(tiling.resident_teams * team_of(tiling));
+      // Eight warps do as well as twelve, since they have the registers to load early.
+      const auto threads = static_cast<double>(tiling.resident_teams * team_of(tiling));
+      const double stalls =
+          (tiling.resident_teams > 1 ? 0.72 : 0.74) + 100 / (threads == 256 ? 384 : threads);
       const double waiting = std::ceil(tiles / (units * tiling.resident_teams)) *
                              static_cast<double>(tiling.cells.at(*tiling.streamed_axis)) * shortest_turn;
       return (launch() + std::max(stalls * computing, waiting)) / depth;
     }
     // The last round is seldom full, and a unit with one tile has nothing to do while that waits.
-    const double rounds = tiles > units ? tiles / units + 2 : 1;
+    const double rounds = tiles > units ? tiles / units + 2 : 1.75;
     return (launch() + rounds * each + depth * phases * wait_between_phases) / depth;
   }
 

@@ -1,5 +1,6 @@
 #include "plan/tile/stencil.hpp"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "ir/notation.hpp"
@@ -97,6 +98,18 @@ Phases periodic_form(const StepMap& map, const Shape& shape, std::span<const Bit
   return phases;
 }
 
+std::string key_of(const StepMap& map, const Stencil& stencil) {
+  std::string key = fmt::format("{} {}", map.fields, stencil.has_edges);
+  for (const Source& source : map.graph.sources)
+    key += fmt::format(" {}:{}", static_cast<int>(source.kind), source.detail);
+  const auto add = [&](const Graph& function) {
+    key += fmt::format("{}{}", fingerprint(function), function.outputs);
+  };
+  add(map.graph.function);
+  for (const Phases* form : stencil.forms()) add(form->function);
+  return key;
+}
+
 }  // namespace
 
 std::optional<Stencil> find_stencil(const StepMap& map, const Shape& shape, std::span<const Bits> values,
@@ -110,6 +123,7 @@ std::optional<Stencil> find_stencil(const StepMap& map, const Shape& shape, std:
   stencil.interior = periodic_form(map, shape, values, stencil, false);
   if (std::count(stencil.has_edges.begin(), stencil.has_edges.end(), true) > 0)
     stencil.at_edges = periodic_form(map, shape, values, stencil, true);
+  stencil.key = key_of(map, stencil);
   return stencil;
 }
 

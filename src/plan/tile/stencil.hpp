@@ -27,6 +27,8 @@ struct Stencil {
   /// How far one step reads in each direction.
   Triple before = {};
   Triple after = {};
+  /// With the grid, it determines the rest, and all that tiles need of the map.
+  std::string key = {};
 
   std::vector<const Phases*> forms() const {
     return at_edges ? std::vector{&interior, &*at_edges} : std::vector{&interior};

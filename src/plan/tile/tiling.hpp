@@ -28,6 +28,8 @@ struct Tiling {
   bool is_ring = false;
   /// The model's time for one step, counted in additions on one of the device's units.
   double cost = 0;
+  /// A GPU runs all the tiles at once, so a few of them take as long as all.
+  bool is_one_wave = false;
 };
 
 inline std::int64_t team_of(const Tiling& on_gpu) { return volume(on_gpu.cells) / volume(on_gpu.block); }
@@ -37,15 +39,20 @@ inline std::int64_t team_of(const Tiling& on_gpu) { return volume(on_gpu.cells) 
 std::vector<Tiling> list_tilings(const StepMap& map, const Stencil& stencil, const Target& target,
                                  bool includes_slow = false);
 
-/// Its first buffers receive the map's outputs. Its first inputs are the count of steps, the number of the
-/// first step, and then `geometry`.
-struct TileKernel {
-  ir::Graph kernel;
+/// The kernel's first buffers receive the map's outputs. Its first inputs are the count of steps, the number
+/// of the first step, and then `geometry`.
+struct TileLaunch {
+  std::string fingerprint;
   Bindings bindings;
   std::vector<ir::Bits> geometry;
   std::int64_t indices;
   /// The first so many compute all that a share's neighbours want.
   std::int64_t indices_at_ends;
+};
+
+struct TileKernel {
+  ir::Graph kernel;
+  TileLaunch launch;
 };
 
 /// The part of a grid that is to be computed, if not all of it is.
