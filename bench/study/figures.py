@@ -66,12 +66,13 @@ def _scaling(records: Records, file: Path) -> None:
         return
     figure = Figure(figsize=(12, 3.5), layout="constrained")
     for system, axes in zip(PAPERS_SYSTEMS, figure.subplots(1, 3, sharey=True), strict=True):
-        for device, row in lists:
+        for k, (device, row) in enumerate(lists):
             whole = CPU if device == "cpu" else CUDA if row.startswith("cuda") else OPENCL
             _draw(
                 axes,
                 _ratios(records.curve(device, whole, system), records.curve(device, row, system)),
                 "o-",
+                color=f"C{k}",
                 label=row,
             )
         axes.axhline(1, color="gray", linewidth=1)

@@ -8,6 +8,7 @@ import importlib.util
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from measure import Judge, measure_ceilings, measure_curve, measure_process
 from records import Records
@@ -50,10 +51,16 @@ def describe_machine(records: Records, programs: Path) -> None:
             )
 
 
+def raise_ceilings(facts: dict[str, Any], row: Row) -> None:
+    """A shared host has slow spells, so the best counts."""
+    for name, rate in measure_ceilings(row.configurations[0], row.device == "gpu").items():
+        facts[name] = max(rate, facts.get(name, 0))
+
+
 def measure_row(records: Records, judge: Judge, row: Row, options: argparse.Namespace) -> None:
-    if row.name in (HAND, OPENMP):
-        records.machine[row.device] |= measure_ceilings(row.configurations[0], row.device == "gpu")
     for system in (each for each in row.systems if each in options.systems):
+        if row.name in (HAND, OPENMP):
+            raise_ceilings(records.machine[row.device], row)
         points = measure_curve(judge, row, system, sorted(options.sizes), options.seconds)
         print(f"{row.device} {row.name}, {system}:", *(number(point.seconds) for point in points), flush=True)
         for point in points:
