@@ -87,9 +87,19 @@ TEST_F(CheckpointFiles, OfAnotherSolveAreRefusedAndKept) {
 
 TEST_F(CheckpointFiles, OfFormatOneResume) {
   const double whole = sum(solve(20, start).x);
-  scratch.write("c", contents(SAMPLES "/coupled-1.checkpoint"));
+  const std::string sample = contents(SAMPLES "/coupled-1.checkpoint");
+  scratch.write("c", sample);
   options.max_steps = 1;
-  EXPECT_EQ(solve(20, start).steps, 20);
+  const auto stored = solve(20, start);
+  EXPECT_EQ(stored.steps, 20);
+  // The time and the next step, as the sample's text gives them.
+  constexpr double t = 0.006880870874568697, step_size = 0.0005333271017463489;
+  EXPECT_EQ(stored.t, t);
+  const std::vector<double> x = stored.x.to_vector();
+  EXPECT_TRUE(sample.find(reinterpret_cast<const char*>(x.data()), 0, x.size() * sizeof(double)) !=
+              std::string::npos);
+  options.max_steps = 21;
+  EXPECT_DOUBLE_EQ(solve(20, start).t, t + step_size);
   options.max_steps = {};
   // The stored steps need not be those that this release would choose.
   EXPECT_NEAR(sum(solve(20, start).x), whole, 1e-6);
