@@ -9,6 +9,8 @@
 
 namespace separatrix::plan {
 struct Plan;
+struct Stencil;
+struct StencilForm;
 struct TileLaunch;
 struct Tiling;
 }  // namespace separatrix::plan
@@ -38,6 +40,7 @@ class PlanCache {
 };
 
 class Allocation;
+struct InlinedCall;
 class PartitionedPlan;
 
 /// What a context remembers of its planning.
@@ -46,6 +49,10 @@ struct PlanCaches {
   PlanCache<std::vector<plan::Tiling>> tilings;
   PlanCache<plan::TileLaunch> tile_launches;
   PlanCache<PartitionedPlan> partitioned_plans;
+  // What is made of a time step before it is tiled. These hold whole graphs, so few are kept.
+  PlanCache<std::vector<InlinedCall>> calls{64};
+  PlanCache<plan::StencilForm> stencil_forms{64};
+  PlanCache<std::shared_ptr<const plan::Stencil>> stencils{64};
   /// Constants on the device, such as a transform's roots of unity.
   PlanCache<std::shared_ptr<Allocation>> tables{64};
 };

@@ -52,6 +52,21 @@ TEST_P(StencilForm, TilesSlicesAndTables) {
   });
 }
 
+// The first step's two numbers are equal and halve, and its shifts are alike. A later step has the same
+// graph, and must not get a plan that relies on any of that.
+LABELS(slow_on_pocl);
+TEST_P(StencilForm, IsNotReusedForNumbersThatItDoesNotSuit) {
+  for (const auto& [divisor, distance] : {std::pair(2.0, 1), {3.0, 1}, {5.0, 1}, {5.0, 2}}) {
+    expect_tiles_with_the_interpreters_bits([divisor = divisor, distance = distance](const Device& device) {
+      const auto system = [&](const FormField& u, FormField& dudt, const FormField& /*t*/) {
+        dudt = shift(u, 1) / 2.0 - shift(u, distance) / divisor + u / 3.0;
+      };
+      return separatrix::solve(system, uniform_grid(device, 3001), {.to = 0.3, .method = euler, .dt = 0.1})
+          .x.to_vector();
+    });
+  }
+}
+
 LABELS(slow);
 TEST_P(StencilForm, TilesRandomSlices) {
   const std::vector<Shape> shapes = {3001, {131, 167}, {70, 300}, {29, 23, 70}};

@@ -8,6 +8,7 @@
 #include "ir/evaluate.hpp"
 #include "ir/passes.hpp"
 #include "ir/rewrite.hpp"
+#include "plan/stencil_form/step_key.hpp"
 #include "plan/tile/costs.hpp"
 
 namespace separatrix::exec {
@@ -84,17 +85,40 @@ std::vector<InlinedCall> used_calls(const ir::Graph& function, const std::vector
   return {kept.rbegin(), kept.rend()};
 }
 
-/// How much repeated work is worth compiling. Calls pass each stage through memory, which costs more once the
-/// state has outgrown the caches.
-int most_inlined_work(const plan::StepMap& map, const std::vector<Shape>& shapes,
-                      const plan::Target& target) {
+/// How much repeated work is worth compiling. Calls pass each stage through memory, which loses time in
+/// proportion to the state once that has outgrown the caches.
+double most_inlined_work(const plan::StepMap& map, const std::vector<Shape>& shapes,
+                         const plan::Target& target) {
   // Compilers take about a second for this much.
-  constexpr int quick_to_compile = 2500;
+  constexpr double work_in_a_second = 2500;
+  constexpr double most_seconds = 4;
   std::size_t site_bytes = 0;
   for (std::size_t field = 0; field < map.fields; ++field)
     site_bytes += size_of(map.graph.function.inputs[field]);
   const auto state_bytes = static_cast<double>(site_bytes * shapes[map.domain()].size());
-  return state_bytes > target.cpu_costs->shared_cache_bytes ? 2 * quick_to_compile : quick_to_compile;
+  return work_in_a_second * std::min(1 + state_bytes / target.cpu_costs->shared_cache_bytes, most_seconds);
+}
+
+/// Empty unless calls repay their traffic.
+std::vector<InlinedCall> calls_worth_making(const plan::StepMap& map, const std::vector<Shape>& shapes,
+                                            const plan::Target& target,
+                                            const std::vector<InlinedCall>& calls) {
+  const auto is_long = [](const InlinedCall& call) { return cost_of_call(call).work >= work_of_a_result; };
+  if (std::ranges::count_if(calls, is_long) < 2) return {};
+  std::vector<InlinedCall> used = used_calls(map.graph.function, calls);
+  int repeated_work = 0;
+  bool is_stencil_after_reductions = false;
+  std::set<std::string> seen;
+  for (const InlinedCall& call : used) {
+    const CallCost cost = cost_of_call(call);
+    if (!seen.insert(fingerprint(*call.function)).second) repeated_work += cost.work;
+    is_stencil_after_reductions = is_stencil_after_reductions || (cost.has_shifts && cost.has_reductions);
+  }
+  // Reductions between the stages rule out tiles, unless each stage is a map of its own.
+  const bool gains = repeated_work > most_inlined_work(map, shapes, target) ||
+                     (is_stencil_after_reductions && repeated_work > 0);
+  if (!gains) used.clear();
+  return used;
 }
 
 }  // namespace
@@ -199,22 +223,12 @@ std::unique_ptr<CallingRunner> CallingRunner::make(Context& context, const plan:
                                                    const std::vector<Operand>& inputs,
                                                    std::size_t first_constant,
                                                    const std::vector<InlinedCall>& calls) {
-  const auto is_long = [](const InlinedCall& call) { return cost_of_call(call).work >= work_of_a_result; };
-  if (is_interpreter(context) || std::ranges::count_if(calls, is_long) < 2) return nullptr;
-  const std::vector<InlinedCall> used = used_calls(map.graph.function, calls);
-  int repeated_work = 0;
-  bool is_stencil_after_reductions = false;
-  std::set<std::string> seen;
-  for (const InlinedCall& call : used) {
-    const CallCost cost = cost_of_call(call);
-    if (!seen.insert(fingerprint(*call.function)).second) repeated_work += cost.work;
-    is_stencil_after_reductions = is_stencil_after_reductions || (cost.has_shifts && cost.has_reductions);
-  }
-  // Reductions between the stages rule out tiles, unless each stage is a map of its own.
-  const bool gains = repeated_work > most_inlined_work(map, shapes, context.target()) ||
-                     (is_stencil_after_reductions && repeated_work > 0);
-  if (!gains) return nullptr;
-  return std::make_unique<CallingRunner>(context, map, shapes, inputs, first_constant, used);
+  if (is_interpreter(context) || calls.size() < 2) return nullptr;
+  const auto choose = [&] { return calls_worth_making(map, shapes, context.target(), calls); };
+  const std::string key = fmt::format("{} {}", step_key(map, shapes, {}), first_constant);
+  const auto chosen = context.caches().calls.get(key, choose);
+  if (chosen->empty()) return nullptr;
+  return std::make_unique<CallingRunner>(context, map, shapes, inputs, first_constant, *chosen);
 }
 
 CallingRunner::CallingRunner(Context& context, const plan::StepMap& map, const std::vector<Shape>& shapes,
@@ -248,8 +262,7 @@ CallingRunner::CallingRunner(Context& context, const plan::StepMap& map, const s
 }
 
 std::vector<Operand> CallingRunner::run(const Piece& piece, std::vector<Operand>& slots) {
-  std::vector<ir::Bits> values;
-  for (const Operand& slot : slots) values.push_back(slot.value);
+  const std::vector<ir::Bits> values = values_of_operands(slots);
   const std::vector<ir::Bits> scalars = evaluate(piece.scalars, values);
   if (piece.arrays) piece.arrays->run(slots);
   std::vector<Operand> nodes;

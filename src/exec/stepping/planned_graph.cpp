@@ -1,6 +1,13 @@
 #include "exec/stepping/planned_graph.hpp"
 
+#include "plan/graph_key.hpp"
+
 namespace separatrix::exec {
+
+std::shared_ptr<const plan::Plan> cached_plan(Context& context, const plan::ArrayGraph& graph) {
+  return context.caches().plans.get("graph " + graph_key(graph),
+                                    [&] { return make_plan(graph, context.target()); });
+}
 
 PlannedGraph::PlannedGraph(Context& context, const plan::ArrayGraph& graph, std::vector<Shape> shapes)
     : context_(context), shapes_(std::move(shapes)) {
@@ -8,7 +15,7 @@ PlannedGraph::PlannedGraph(Context& context, const plan::ArrayGraph& graph, std:
     partitioned_plan_.emplace(context, graph, shapes_);
     return;
   }
-  plan_ = make_plan(graph, context.target());
+  plan_ = cached_plan(context, graph);
   if (plan_->has_bounds_checks) faults_ = make_faults(context, shapes_);
 }
 

@@ -6,6 +6,9 @@
 
 namespace separatrix::exec {
 
+/// make_plan() for one device, through its cache.
+std::shared_ptr<const plan::Plan> cached_plan(Context& context, const plan::ArrayGraph& graph);
+
 /// An array graph that has been planned for one device or a group, to be run many times on these shapes.
 class PlannedGraph {
  public:
@@ -19,7 +22,7 @@ class PlannedGraph {
  private:
   Context& context_;
   std::vector<Shape> shapes_;
-  std::optional<plan::Plan> plan_;
+  std::shared_ptr<const plan::Plan> plan_;
   std::optional<PartitionedPlan> partitioned_plan_;
   Memory faults_;
 };

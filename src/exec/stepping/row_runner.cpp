@@ -9,15 +9,20 @@ namespace {
 
 class RowRunner final : public StepRunner {
  public:
-  RowRunner(Context& context, const plan::StepMap& map, const Shape& shape, const ir::Graph& kernel)
+  RowRunner(Context& context, const plan::StepMap& map, const Shape& shape,
+            std::shared_ptr<const device::Kernel> kernel)
       : context_(context),
-        kernel_(context.kernel("rows " + fingerprint(kernel), [&] { return kernel; })),
+        kernel_(std::move(kernel)),
         sources_(map.graph.sources),
         size_(shape.size()),
         rows_(static_cast<std::int64_t>(size_ / shape[shape.rank() - 1])) {
-    for (std::size_t field = 0; field < map.fields; ++field)
-      field_bytes_.push_back(size_of(kernel.buffers[field].type));
-    for (const ir::Buffer& buffer : kernel.buffers) bytes_moved_ += size_ * size_of(buffer.type);
+    for (std::size_t input = 0; input < sources_.size(); ++input) {
+      const std::size_t bytes = size_of(plan::stored_type(map.graph.function.inputs[input]));
+      if (sources_[input].kind == plan::Source::Kind::Array) bytes_moved_ += size_ * bytes;
+      if (input >= map.fields) continue;
+      field_bytes_.push_back(bytes);
+      bytes_moved_ += size_ * bytes;
+    }
   }
 
   // So many steps make up for reading and writing each row across the lanes.
@@ -58,9 +63,10 @@ class RowRunner final : public StepRunner {
 }  // namespace
 
 std::unique_ptr<StepRunner> make_row_runner(Context& context, const plan::StepMap& map, const Shape& shape,
-                                            std::span<const ir::Bits> values) {
+                                            std::span<const ir::Bits> values, const std::string& key) {
   if (context.group() != nullptr || !suits_row_kernel(map, shape, values, context.target())) return nullptr;
-  return std::make_unique<RowRunner>(context, map, shape, row_kernel(map, shape, values));
+  const auto write = [&] { return row_kernel(map, shape, values); };
+  return std::make_unique<RowRunner>(context, map, shape, context.kernel("rows " + key, write));
 }
 
 }  // namespace separatrix::exec

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exec/procedure.hpp"
+#include "exec/stepping/planned_graph.hpp"
 #include "ir/notation.hpp"
 #include "ir/rewrite.hpp"
 
@@ -42,9 +43,9 @@ StagedRunner::StagedRunner(Context& context, const plan::StepMap& map, std::vect
       shapes_(std::move(shapes)),
       fields_(map.fields),
       counts_steps_(inputs_read(map.graph.function, map.graph.function.outputs)[map.fields]),
-      plan_(make_plan(on_state(map, counts_steps_, false), context.target())),
+      plan_(cached_plan(context, on_state(map, counts_steps_, false))),
       copy_graph_(on_state(map, counts_steps_, true)) {
-  if (plan_.has_bounds_checks) faults_ = make_faults(context, shapes_);
+  if (plan_->has_bounds_checks) faults_ = make_faults(context, shapes_);
 }
 
 std::vector<Operand> StagedRunner::advance(const std::vector<Operand>& inputs, State state,
@@ -56,7 +57,7 @@ std::vector<Operand> StagedRunner::advance(const std::vector<Operand>& inputs, S
     state.push_back({step_number});
   }
   const auto is_small = [](const Shape& shape) { return shape.size() <= largest_captured; };
-  if (count > 4 * captured_steps && is_small(shapes_[*plan_.domains[0]]) && !calls_procedure(plan_)) {
+  if (count > 4 * captured_steps && is_small(shapes_[*plan_->domains[0]]) && !calls_procedure(*plan_)) {
     capture(inputs);
     copy(captured_state_, state);
     // The last step is not replayed, since its outputs must be new arrays.
@@ -73,9 +74,9 @@ StagedRunner::State StagedRunner::step(const std::vector<Operand>& inputs, State
   std::vector<Operand> slots = inputs;
   std::move(state.begin(), state.begin() + std::ssize(copy_graph_.output_domains), slots.begin());
   state.clear();
-  run_plan(context_, plan_, shapes_, slots, faults_);
+  run_plan(context_, *plan_, shapes_, slots, faults_);
   const auto outputs = slots.begin() + std::ssize(inputs);
-  return {outputs, outputs + static_cast<std::ptrdiff_t>(plan_.outputs)};
+  return {outputs, outputs + static_cast<std::ptrdiff_t>(plan_->outputs)};
 }
 
 void StagedRunner::copy(const State& to, const State& from) const {
@@ -88,15 +89,14 @@ void StagedRunner::copy(const State& to, const State& from) const {
 StagedRunner::State StagedRunner::allocate_state() const {
   State state;
   for (std::size_t i = 0; i < copy_plan_->outputs; ++i)
-    state.push_back({context_.allocate(shapes_[*plan_.domains[i]].size(), size_of(plan_.types[i]))});
+    state.push_back({context_.allocate(shapes_[*plan_->domains[i]].size(), size_of(plan_->types[i]))});
   return state;
 }
 
 void StagedRunner::capture(const std::vector<Operand>& inputs) {
-  std::vector<ir::Bits> values;
-  for (const Operand& input : inputs) values.push_back(input.value);
+  const std::vector<ir::Bits> values = values_of_operands(inputs);
   if (launch_graph_ && values == captured_inputs_) return;
-  if (!copy_plan_) copy_plan_ = make_plan(copy_graph_, context_.target());
+  if (!copy_plan_) copy_plan_ = cached_plan(context_, copy_graph_);
   captured_inputs_ = values;
   captured_state_ = allocate_state();
   launch_graph_ = std::make_unique<LaunchGraph>(context_, [&] {

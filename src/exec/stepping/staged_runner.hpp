@@ -31,10 +31,10 @@ class StagedRunner : public StepRunner {
   std::vector<Shape> shapes_;
   std::size_t fields_;
   bool counts_steps_;
-  plan::Plan plan_;
+  std::shared_ptr<const plan::Plan> plan_;
   /// Copies a state. A replay must end in the memory that it started from.
   plan::ArrayGraph copy_graph_;
-  std::optional<plan::Plan> copy_plan_;
+  std::shared_ptr<const plan::Plan> copy_plan_;
   Memory faults_;
   std::unique_ptr<LaunchGraph> launch_graph_;
   std::vector<ir::Bits> captured_inputs_;

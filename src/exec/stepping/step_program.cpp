@@ -4,29 +4,20 @@
 #include <numeric>
 
 #include "ir/rewrite.hpp"
-#include "plan/stencil_form/hoisting.hpp"
-#include "plan/stencil_form/views.hpp"
-#include "plan/tile/equal_numbers.hpp"
+#include "plan/stencil_form/stencil_form.hpp"
+#include "plan/stencil_form/step_key.hpp"
 
 namespace separatrix::exec {
 namespace {
 
-/// Transforms, products and loops are left as they were written.
-bool may_become_stencil(const plan::ArrayGraph& graph) {
-  const auto is_opaque = [](const ir::Node& node) {
-    return takes_whole_arrays(node.op) ||
-           (node.op == ir::Op::At &&
-            ir::NonLocalAccess::from_payload(node.payload).lookup == ir::Lookup::Product);
-  };
-  return std::ranges::none_of(graph.function.nodes, is_opaque) &&
-         std::ranges::none_of(graph.function.regions, &ir::Region::is_loop) &&
-         std::ranges::count(graph.sources, plan::Source::Kind::BlockStart, &plan::Source::kind) == 0;
-}
-
-std::vector<ir::Bits> values_of_operands(const std::vector<Operand>& operands) {
-  std::vector<ir::Bits> values;
-  for (const Operand& operand : operands) values.push_back(operand.value);
-  return values;
+std::shared_ptr<const plan::StencilForm> form_of(Context& context, plan::KnownStep step) {
+  const std::string key =
+      fmt::format("{} {}", step_key(step.map, step.shapes, step.values), step.first_constant);
+  return context.caches().stencil_forms.get(key, [&] {
+    step.map.graph.function = rewrite(step.map.graph.function);
+    if (is_interpreter(context)) return plan::StencilForm{std::move(step.map)};
+    return stencil_form(std::move(step), context.group() == nullptr);
+  });
 }
 
 }  // namespace
@@ -38,72 +29,55 @@ StepProgram::StepProgram(Context& context, plan::StepMap map, std::vector<Shape>
       inputs_(std::move(inputs)),
       places_(first_constant + 1),
       fields_(map.fields) {
-  // On fewer sites than this, replaying several steps' kernels gains more than tiles do.
-  constexpr std::size_t fewest_sites_after_reductions = 1 << 15;
   std::iota(places_.begin(), places_.end(), 0);
   const std::size_t sites = shapes_[map.domain()].size();
-  if (sites == 0 || is_interpreter(context) || !may_become_stencil(map.graph)) {
-    stepper_.emplace(context, map, shapes_, inputs_);
-    return;
-  }
-  plan::KnownStep step = {std::move(map), shapes_, values_of_operands(inputs_), first_constant};
-  if (auto rewritten = with_shifts_for_views(step, context.group() == nullptr)) {
-    parts_ = rewritten->parts;
+  const auto form = form_of(context, {std::move(map), shapes_, values_of_operands(inputs_), first_constant});
+  if (const auto& views = form->views) {
+    parts_ = views->parts;
     part_size_ = sites / parts_;
-    for (std::size_t place = rewritten->first_constant; place-- > 0;)
-      places_[*rewritten->origins[place].slot] = place;
-    places_.back() = rewritten->first_constant;
-    adopt(std::move(*rewritten), step);
+    for (std::size_t place = views->first_constant; place-- > 0;)
+      places_[*views->origins[place].slot] = place;
+    places_.back() = views->first_constant;
+    take_inputs_of(*views);
   }
-  if (auto rewritten = with_constants_hoisted(step)) {
-    const PlannedGraph constants(context, rewritten->prologue, shapes_);
+  if (form->constants) {
+    const PlannedGraph constants(context, form->constants->prologue, shapes_);
     constants.run(inputs_);
     constants.report();
-    adopt(std::move(*rewritten), step);
+    take_inputs_of(*form->constants);
   }
-  if (auto rewritten = sites < fewest_sites_after_reductions ? std::nullopt : with_reductions_hoisted(step)) {
-    reductions_.emplace(context, rewritten->prologue, shapes_);
+  if (form->reductions) {
+    reductions_.emplace(context, form->reductions->prologue, shapes_);
     inputs_of_reductions_ = inputs_.size();
-    inputs_.resize(rewritten->origins.size());
-    rewritten->map.is_repeated = false;
-    adopt(std::move(*rewritten), step);
+    inputs_.resize(form->reductions->origins.size());
+    take_inputs_of(*form->reductions);
   }
   const std::size_t untabled_inputs = inputs_.size();
-  if (auto rewritten = with_tables_listed(step)) {
-    for (const plan::StepMap::Table& table : rewritten->map.tables) {
-      const plan::Slot source = *rewritten->origins[table.input].slot;
+  if (form->tables) {
+    for (const plan::StepMap::Table& table : form->map.tables) {
+      const plan::Slot source = *form->tables->origins[table.input].slot;
       if (reductions_ && source >= inputs_of_reductions_) reduced_tables_.emplace_back(table.input, source);
     }
-    adopt(std::move(*rewritten), step);
+    take_inputs_of(*form->tables);
   }
   ensure(!reductions_ || inputs_of_reductions_ + reduced_tables_.size() == untabled_inputs,
          "a reduction is not read as a table");
-  step.map.graph.function = with_halving_by_products(step.map.graph, step.values, step.first_constant);
-  step.map.graph.function = with_equal_numbers_shared(step.map.graph, step.values, step.first_constant);
-  const ir::Graph& function = step.map.graph.function;
+  const ir::Graph& function = form->map.graph.function;
   for (const ir::Id output : function.outputs)
     output_bytes_.push_back(size_of(plan::stored_type(function[output].type)));
   std::vector<Operand> read = inputs_;
-  const std::vector<bool> is_read = inputs_read(function, function.outputs);
-  for (std::size_t input = step.first_constant; input < read.size(); ++input) {
-    if (is_read[input]) continue;
-    step.map.graph.sources[input] = {};
-    read[input] = {};
-  }
-  stepper_.emplace(context, step.map, shapes_, std::move(read));
+  for (const std::size_t input : form->unread_inputs) read[input] = {};
+  stepper_.emplace(context, form->map, shapes_, std::move(read));
   if (!reductions_) inputs_.clear();
 }
 
-void StepProgram::adopt(plan::RewrittenStep rewritten, plan::KnownStep& step) {
+void StepProgram::take_inputs_of(const plan::RewrittenStep& rewritten) {
   std::vector<Operand> inputs;
   for (const plan::InputOrigin& origin : rewritten.origins) {
     Operand& input = inputs.emplace_back(origin.slot ? inputs_[*origin.slot] : Operand());
     input.value += origin.value;
   }
   inputs_ = std::move(inputs);
-  step.map = std::move(rewritten.map);
-  step.values = values_of_operands(inputs_);
-  step.first_constant = rewritten.first_constant;
 }
 
 void StepProgram::set_input(std::size_t position, const Operand& array) {

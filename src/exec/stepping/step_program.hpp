@@ -17,7 +17,8 @@ inline bool is_interpreter(const Context& context) {
 /// plan/stencil_form. It runs their prologues, and splits and joins a state that they have taken apart.
 class StepProgram : public StepRunner {
  public:
-  /// As Stepper's. The inputs from `first_constant` on must never be changed.
+  /// As Stepper's, but the map may have dead nodes. The inputs from `first_constant` on must never be
+  /// changed.
   StepProgram(Context& context, plan::StepMap map, std::vector<Shape> shapes, std::vector<Operand> inputs,
               std::size_t first_constant);
 
@@ -28,7 +29,7 @@ class StepProgram : public StepRunner {
 
  private:
   void set_input(std::size_t position, const Operand& array);
-  void adopt(plan::RewrittenStep rewritten, plan::KnownStep& step);
+  void take_inputs_of(const plan::RewrittenStep& rewritten);
   std::vector<Operand> advance_after_reductions(std::vector<Operand> fields, std::int64_t step);
   std::vector<Operand> split(const std::vector<Operand>& fields) const;
   std::vector<Operand> joined(std::vector<Operand> parts) const;

@@ -22,4 +22,10 @@ class StepRunner {
   virtual std::int64_t depth() const { return 1; }
 };
 
+inline std::vector<ir::Bits> values_of_operands(const std::vector<Operand>& operands) {
+  std::vector<ir::Bits> values;
+  for (const Operand& operand : operands) values.push_back(operand.value);
+  return values;
+}
+
 }  // namespace separatrix::exec

@@ -11,7 +11,8 @@
 // stencils without being written as one, and the passes in this folder bring them to that form:
 //   views.hpp     turns slices, pads, concatenations and assignments to slices into shifts
 //   hoisting.hpp  takes out what is the same in every step, and the reductions that start a step
-// They run after FMAs are formed, and only move values about, so they change no bit.
+// stencil_form.hpp runs them in order. They come after FMAs are formed, and only move values about, so they
+// change no bit.
 namespace separatrix::plan {
 
 /// A step, with what the host knows when it is about to run.

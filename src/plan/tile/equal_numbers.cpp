@@ -66,8 +66,7 @@ Graph with_halving_by_products(const ArrayGraph& graph, std::span<const Bits> va
     if (divisor.op != Op::Input || divisor.payload < first_constant ||
         graph.sources[divisor.payload].kind != Source::Kind::Scalar)
       return false;
-    const double value = decode(divisor.type, values[divisor.payload]);
-    return value == 2 || value == 4 || value == 8 || value == 16;
+    return is_halving_divisor(decode(divisor.type, values[divisor.payload]));
   };
   if (std::ranges::none_of(graph.function.nodes, is_halving)) return graph.function;
   return rewrite(graph.function, [&](const Node& node, std::span<const Value> operands) {

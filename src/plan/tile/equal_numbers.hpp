@@ -21,4 +21,6 @@ ir::Graph with_equal_numbers_shared(const ArrayGraph& graph, std::span<const ir:
 ir::Graph with_halving_by_products(const ArrayGraph& graph, std::span<const ir::Bits> values,
                                    std::size_t first_constant);
 
+inline bool is_halving_divisor(double value) { return value == 2 || value == 4 || value == 8 || value == 16; }
+
 }  // namespace separatrix::plan

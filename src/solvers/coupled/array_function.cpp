@@ -106,7 +106,6 @@ std::unique_ptr<exec::StepRunner> make_runner(const CoupledProblem& problem, Arr
   const std::vector<Shape>& shapes = problem.trace.shapes();
   if (auto calling = exec::CallingRunner::make(context, map, shapes, operands, first_leaf, evaluator.calls()))
     return calling;
-  map.graph.function = rewrite(map.graph.function);
   return std::make_unique<exec::StepProgram>(context, std::move(map), shapes, operands, first_leaf);
 }
 

@@ -200,7 +200,8 @@ class FixedDriver {
 
   // The state is checked after each run of steps. Runs grow until they last about a tenth of a second.
   void take_run_of_steps(double wanted) {
-    constexpr double fastest_growth = 8;
+    constexpr double untimed_growth = 8;
+    constexpr double fastest_growth = 128;
     constexpr std::size_t most_untimed_site_steps = 4096;
     const auto allowed = static_cast<double>(max_steps_ - outcome_.steps);
     // A limit that the user set is worth reaching. That of the counter is not.
@@ -215,7 +216,7 @@ class FixedDriver {
     // A tiny run is not timed, since compiling and the machine's load would be all that the clock showed.
     const bool is_tiny = static_cast<std::size_t>(count) * problem_.extent.size() <= most_untimed_site_steps;
     const double growth =
-        is_tiny ? fastest_growth : std::min(seconds_a_run / problem_.seconds_on(stopwatch), fastest_growth);
+        is_tiny ? untimed_growth : std::min(seconds_a_run / problem_.seconds_on(stopwatch), fastest_growth);
     const double launches = static_cast<double>(count) / static_cast<double>(stepper_->tile_depth());
     launches_a_run_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(growth * launches));
     report_progress();
