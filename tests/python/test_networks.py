@@ -50,6 +50,9 @@ COUPLINGS = {
     "masked": lambda y, g: np.where(SPARSE > 0, np.exp(-g * (y - y[:, None]) ** 2), 0).sum(1) / N,
     "einsum": lambda y, g: np.einsum("ij,ij->i", FULL, np.sin(y - g * y[:, None])),
     "energy": lambda y, g: g * (FULL * np.cos(y - y[:, None])).sum() * y,
+    "phasors": lambda y, g: g * (SPARSE * np.exp(1j * (y - y[:, None]) - LENGTHS)).sum(1).imag,
+    "complex weights": lambda y, g: np.abs(((FULL + 1j * SPARSE) * (y + 1j * g * y[:, None])).sum(0)),
+    "complex elements": lambda y, g: (1j * g * (y - y[:, None]) + 2)[3].real * y,
     "assigned": assign_then_sum,
     "changed operand": change_an_operand,
 }
@@ -253,3 +256,15 @@ def test_a_condition_on_each_edge_stays_a_loop_in_single_precision():
 
     result = sx.solve_ensemble(rates, (0, 1), start, method="euler", dt=1, dtype=np.float32)
     assert_allclose(result.y, start + rates(0, start), rtol=1e-5)
+
+
+def test_a_complex_sum_needs_no_term_for_each_edge():
+    nodes = 400
+    weights = np.random.default_rng(0).random((nodes, nodes)) / nodes
+    start = np.linspace(0, 3, nodes)
+
+    def rates(t, y, g):
+        return g * (weights * np.exp(1j * (y - y[:, None]))).sum(1).imag
+
+    end = sx.solve_ensemble(rates, (0, 1), start, args=(GAINS,), method="euler", dt=1, device="cpu").y
+    assert_allclose(np.transpose(end), [start + rates(0, start, g) for g in GAINS], rtol=1e-12)

@@ -19,7 +19,7 @@ from .._operators import Traced, TracedSequence, operand_of
 from .._registry import PROTOCOLS
 from .._tracing import current_trace, error_here, unsupported, warn_user
 from .._types import BOOL, DTYPES, FLOAT32, FLOAT64, INT64, Shape, element_type_of, is_float
-from .pairs import Pairs, as_pairs
+from .pairs import Pairs, as_pairs, is_formula
 
 _PLAIN_NUMBERS = (float, int, complex, np.generic)
 
@@ -221,8 +221,24 @@ def complex_of(real: Any, imag: Any) -> Any:
     shape = np.broadcast_shapes(real.shape, imag.shape)
     if not shape and all(isinstance(x, Scalar) for x in traced):
         return Complex(*(converted(x, dtype) if isinstance(x, Traced) else float(x) for x in (real, imag)))
+    if is_formula(real) or is_formula(imag):
+        return paired(_part_as_formula(real, imag, dtype), _part_as_formula(imag, real, dtype))
     parts = lifted_together([real, imag])
     return paired(*(converted(np.broadcast_to(x, shape), dtype) for x in parts))
+
+
+def _part_as_formula(own: Any, other: Any, dtype: DTypeLike) -> Any:
+    """One part of a complex matrix of pairs, broadcast with the other. Its sums can then stay loops."""
+    shape = np.broadcast_shapes(own.shape, other.shape)
+    if is_formula(own) and own.shape == shape and own.dtype == dtype:
+        return own.copy()
+
+    def write_out(given: Sequence[Any]) -> Any:
+        return converted(np.broadcast_to(lifted_together(given)[0], shape), dtype)
+
+    kind = element_type_of(dtype)
+    pairs = as_pairs(lambda x, _: term_as(kind, x), [own, other], kind, float_precision(), write_out)
+    return write_out([own, other]) if pairs is None else pairs
 
 
 def on_each_part(function: Callable[..., Any]) -> Callable[..., Any]:
