@@ -39,6 +39,7 @@ Scratch::Scratch(ir::Builder& builder, ir::BufferId buffer, Value rows, const pl
       narrow_lanes_(std::min(lanes_, fewest_lanes_with_a_barrier(target))),
       members_in_block_(members_in_block),
       is_on_gpu_(target.kind == plan::Target::Kind::Gpu),
+      has_ordered_tensor_fma_(target.has_ordered_tensor_fma),
       lane_(builder.constant(row_type(), 0)),
       width_(like(rows, 1)) {
   if (team > 0) {

@@ -86,6 +86,7 @@ class Scratch {
   std::size_t row_count() const { return rows_.row_count(); }
 
   bool is_on_gpu() const { return is_on_gpu_; }
+  bool has_ordered_tensor_fma() const { return has_ordered_tensor_fma_; }
   /// How many elements a loop should load before it stores any.
   std::size_t unroll_factor() const { return is_on_gpu_ ? 4 : 1; }
 
@@ -98,7 +99,7 @@ class Scratch {
   std::size_t lanes_, narrow_lanes_;
   std::size_t members_in_block_;
   ir::Scope barrier_scope_ = ir::Scope::Member;
-  bool is_on_gpu_;
+  bool is_on_gpu_, has_ordered_tensor_fma_;
   Value lane_;
   /// How far apart a member's rows are, and where its row 0 is.
   Value width_;

@@ -1,6 +1,7 @@
 #include "batch/block_product.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "dynamics/edge_tables.hpp"
 #include "ir/notation.hpp"
@@ -10,6 +11,78 @@ namespace {
 
 /// A warp's lanes take the targets of one slice, for so many members.
 constexpr std::size_t members_across_lanes = 2;
+
+/// Runs `write_task` for each number below `count`, on the block's warps.
+void share_among_warps(const Scratch& scratch, std::size_t count,
+                       const std::function<void(Value)>& write_task) {
+  ir::Builder& builder = scratch.builder();
+  const std::size_t warps = scratch.members_in_block();
+  // A small matrix has fewer tasks than the block has warps. Blocks give them to different warps, since each
+  // of a multiprocessor's schedulers has its own.
+  const Value block = cast(builder.index() / (warps * scratch.lanes()), scratch.row_type());
+  const Value first_task = (scratch.place_in_block() + block * count) & (warps - 1);
+  builder.barrier();
+  builder.loop(
+      {first_task}, [&](const Values& task) { return task[0] < count; },
+      [&](const Values& task) {
+        write_task(task[0]);
+        return Values{task[0] + warps};
+      });
+  builder.barrier();
+}
+
+/// One slice of the targets for all the members, on the tensor cores. The rows of their matrices are targets,
+/// the columns are members, and the inner index is the source.
+void write_slice_on_tensor_cores(const EdgeRoutine& routine, Value slice) {
+  constexpr std::size_t fragments_in_slice = slice_height / fragment_height;
+  const KeptSum& sum = routine.sum;
+  const Scratch& scratch = routine.frame.scratch;
+  ir::Builder& builder = scratch.builder();
+  const Value row = scratch.lane() / fragment_width;
+  const Value inner = scratch.lane() & (fragment_width - 1);
+  // The columns past the block's members repeat those, and are not stored.
+  const Scratch member = scratch.of_member(row & (scratch.members_in_block() - 1));
+  const Value vector = routine.frame.arguments[0];
+  const std::size_t padding = fragment_padding(sum.sources);
+  const std::size_t columns = padding + sum.sources;
+  const Value first_entry = cast(slice, ir::Type::I64) * (slice_height * columns) +
+                            cast(scratch.lane(), ir::Type::I64) + in_whole_slices(sum.targets) * sum.sources;
+
+  // Adds `count` columns of the padded matrix, from the column `first` on.
+  const auto add_columns = [&](Value first, std::size_t count, Values sums) {
+    const Value entry = first_entry + cast(first, ir::Type::I64) * slice_height;
+    const Value source = first + inner - padding;
+    for (std::size_t k = 0; k < count; k += fragment_width) {
+      const bool is_padded = padding > 0 && k == 0;
+      const Value element = is_padded ? select(source < 0, 0, member.load(vector + at_least(source, 0)))
+                                      : member.load(vector + source + k);
+      for (std::size_t part = 0; part < fragments_in_slice; ++part) {
+        const std::size_t offset = k * slice_height + part * fragment_height * fragment_width;
+        const Value weight = routine.leaves.at(sum.numbers_leaf, entry + offset);
+        const Value factors = builder.apply(ir::Op::TensorFactors, {weight, element});
+        const std::array operands = {factors, sums[2 * part], sums[2 * part + 1]};
+        sums[2 * part] = builder.apply(ir::Op::TensorFmaEven, operands);
+        sums[2 * part + 1] = builder.apply(ir::Op::TensorFmaOdd, operands);
+      }
+    }
+    return sums;
+  };
+  // The products of a sum wait for each other, so many loads are issued ahead of them.
+  constexpr std::size_t unrolled = 20 * fragment_width;
+  Values sums(2 * fragments_in_slice, builder.constant(ir::Type::F64, 0));
+  sums = builder.repeat(like(slice, columns / unrolled), sums, [&](Value trip, const Values& so_far) {
+    builder.mark_hot();
+    return add_columns(trip * unrolled, unrolled, so_far);
+  });
+  sums = add_columns(like(slice, columns - columns % unrolled), columns % unrolled, sums);
+
+  for (std::size_t k = 0; k < sums.size(); ++k) {
+    const Value target = slice * slice_height + row + k / 2 * fragment_height;
+    const Value place = 2 * inner + k % 2;
+    builder.when((target < sum.targets) & (place < scratch.members_in_block()),
+                 [&] { scratch.of_member(place).store(routine.frame.arguments[2] + target, sums[k]); });
+  }
+}
 
 /// A task is what one warp sums at a time: some slices of the targets, for some of the members.
 class BlockProduct {
@@ -35,20 +108,9 @@ class BlockProduct {
     const std::size_t warps = scratch_.members_in_block();
     const std::size_t members_in_task = members_across_lanes * members_on_lane_;
     const std::size_t member_groups = warps / members_in_task;
-    // A small matrix has fewer tasks than the block has warps. Blocks give them to different warps, since
-    // each of a multiprocessor's schedulers has its own.
-    const Value block = cast(builder_.index() / (warps * scratch_.lanes()), scratch_.row_type());
-    const Value first_task =
-        (scratch_.place_in_block() + block * (slice_groups_ * member_groups)) & (warps - 1);
-    builder_.barrier();
-    builder_.loop(
-        {first_task}, [&](const Values& task) { return task[0] < slice_groups_ * member_groups; },
-        [&](const Values& task) {
-          write_task(task[0] / member_groups * slices_in_task_,
-                     (task[0] & (member_groups - 1)) * members_in_task);
-          return Values{task[0] + warps};
-        });
-    builder_.barrier();
+    share_among_warps(scratch_, slice_groups_ * member_groups, [&](Value task) {
+      write_task(task / member_groups * slices_in_task_, (task & (member_groups - 1)) * members_in_task);
+    });
   }
 
  private:
@@ -110,6 +172,12 @@ class BlockProduct {
 
 }  // namespace
 
-void write_block_product(const EdgeRoutine& routine) { BlockProduct(routine).write(); }
+void write_block_product(const EdgeRoutine& routine) {
+  const Scratch& scratch = routine.frame.scratch;
+  if (!scratch.has_ordered_tensor_fma() || routine.sum.accumulate.inputs.back() != ir::Type::F64)
+    return BlockProduct(routine).write();
+  share_among_warps(scratch, in_whole_slices(routine.sum.targets) / slice_height,
+                    [&](Value slice) { write_slice_on_tensor_cores(routine, slice); });
+}
 
 }  // namespace separatrix::ode

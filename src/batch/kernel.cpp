@@ -299,8 +299,8 @@ ir::Graph BatchKernel::finish(Value is_unfinished, const std::function<Value()>&
 // place, since the host says how far apart members are.
 void BatchKernel::finish_scratch(ir::Graph& kernel) {
   std::size_t rows = grouped_->place_frame();
-  // An odd distance puts the same row of a block's members in different banks.
-  if (members_in_block_ > 1) rows |= 1;
+  // With members an odd multiple of 4 rows apart, a product reads 4 rows of 4 members from different banks.
+  if (members_in_block_ > 1) rows = (rows + 3) / 8 * 8 + 4;
   // A driver keeps a little shared memory for itself.
   constexpr std::size_t reserved_bytes = 1024;
   const std::size_t bytes = members_in_block_ * rows * size_of(interface_.type) + reserved_bytes;

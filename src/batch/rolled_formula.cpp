@@ -140,7 +140,7 @@ class RolledFormula::Writer {
         for (const std::size_t k : rolled_.singles_) scratch_.store(results + k, once_[graph_.outputs[k]]);
       });
     }
-    for (const auto& [trips, loop] : rolled_.loops_) write_loop(like(results, trips), loop);
+    for (const auto& [trips, loop] : rolled_.loops_) write_loop(trips, loop);
   }
 
  private:
@@ -181,21 +181,49 @@ class RolledFormula::Writer {
     return plan::from_word(frame_.table.load(word), graph_[pack.front()].type);
   }
 
-  void write_loop(Value trips, const Loop& loop) const {
-    scratch_.spread(trips, [&](Value trip) {
-      std::map<Pack, Value> values;
-      const auto value_of = [&](const Pack& pack) {
-        return is_one_node(pack) ? once_[pack.front()] : values.at(pack);
-      };
-      for (const Pack& pack : loop.packs) {
-        const ir::Node& node = graph_[pack.front()];
-        Values operands;
-        for (std::size_t k = 0; k < node.operands().size(); ++k)
-          operands.push_back(value_of(operands_in(graph_, pack, k)));
-        values[pack] = node.op == ir::Op::Input ? load_inputs(pack, trip) : rule_(node, operands);
-      }
-      for (const std::vector<std::size_t>& family : loop.families)
-        scratch_.store(frame_.arguments[2] + number_in_trip(family, trip), value_of(rolled_.pack_of(family)));
+  /// One result for each family.
+  Values compute_trip(const Loop& loop, Value trip) const {
+    std::map<Pack, Value> values;
+    const auto value_of = [&](const Pack& pack) {
+      return is_one_node(pack) ? once_[pack.front()] : values.at(pack);
+    };
+    for (const Pack& pack : loop.packs) {
+      const ir::Node& node = graph_[pack.front()];
+      Values operands;
+      for (std::size_t k = 0; k < node.operands().size(); ++k)
+        operands.push_back(value_of(operands_in(graph_, pack, k)));
+      values[pack] = node.op == ir::Op::Input ? load_inputs(pack, trip) : rule_(node, operands);
+    }
+    Values results;
+    for (const std::vector<std::size_t>& family : loop.families)
+      results.push_back(value_of(rolled_.pack_of(family)));
+    return results;
+  }
+
+  void store_trip(const Loop& loop, Value trip, const Values& results) const {
+    for (std::size_t k = 0; k < results.size(); ++k)
+      scratch_.store(frame_.arguments[2] + number_in_trip(loop.families[k], trip), results[k]);
+  }
+
+  // Members that share a block have few other warps to hide their latency, so a lane overlaps short trips.
+  void write_loop(std::size_t trips, const Loop& loop) const {
+    constexpr std::size_t longest_unrolled = 200;
+    const std::size_t lanes = scratch_.lanes();
+    const std::size_t passes = (trips + lanes - 1) / lanes;
+    if (scratch_.members_in_block() == 1 || passes * loop.packs.size() > longest_unrolled) {
+      scratch_.spread(like(frame_.arguments[2], trips),
+                      [&](Value trip) { store_trip(loop, trip, compute_trip(loop, trip)); });
+      return;
+    }
+    scratch_.spread_once([&] {
+      std::vector<Values> results;
+      const Value last = scratch_.lane() + (passes - 1) * lanes;
+      while (results.size() + 1 < passes)
+        results.push_back(compute_trip(loop, scratch_.lane() + results.size() * lanes));
+      results.push_back(compute_trip(loop, at_most(last, trips - 1)));
+      for (std::size_t pass = 0; pass + 1 < passes; ++pass)
+        store_trip(loop, scratch_.lane() + pass * lanes, results[pass]);
+      scratch_.builder().when(last < trips, [&] { store_trip(loop, last, results.back()); });
     });
   }
 

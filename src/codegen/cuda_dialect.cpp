@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "codegen/cuda_printer.hpp"
 #include "codegen/source.hpp"
 
@@ -32,6 +34,31 @@ static __device__ __forceinline__ f32 fast_sqrt(f32 x) { asm("sqrt.approx.f32 %0
 #define first_in_lockstep index
 #define last_in_lockstep index
 )";
+
+constexpr std::string_view tensor_fma = R"(HELPER double2 tensor_fma(double2 factors, f64 even, f64 odd) {
+  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+      : "+d"(even), "+d"(odd) : "d"(factors.x), "d"(factors.y));
+  return {even, odd};
+}
+
+)";
+
+bool uses_tensor_cores(const ir::Graph& kernel) {
+  const auto multiplies = [](const auto& routine) { return uses_tensor_cores(*routine); };
+  return std::ranges::count(kernel.nodes, ir::Op::TensorFactors, &ir::Node::op) > 0 ||
+         std::ranges::any_of(kernel.routines, multiplies);
+}
+
+// The members of a block wait for each other, and few blocks fit on a multiprocessor. So nothing hides the
+// loads that start each routine, unless inlining lets the compiler move them.
+bool inlines_routines(const ir::Graph& kernel) {
+  constexpr std::size_t quick_to_compile = 8000;
+  std::size_t nodes = 0;
+  for (const ir::Node& node : kernel.nodes) {
+    if (node.op == ir::Op::Run) nodes += kernel.routines[node.payload]->nodes.size();
+  }
+  return kernel.launch_config.has_member_for_each_warp && nodes <= quick_to_compile;
+}
 
 // Tells the compiler the size of a block, and for how many blocks a multiprocessor must have registers.
 std::string launch_bounds(const ir::LaunchConfig& config) {
@@ -83,9 +110,10 @@ std::size_t dynamic_shared_bytes(const ir::Graph& kernel) {
 std::string cuda_source(const ir::Graph& kernel) {
   constexpr std::string_view out_of_line = "static __device__ __noinline__";
   CudaPrinter printer(kernel);
-  const std::string definitions = printer.definitions() + team_definitions(kernel) +
-                                  callee_definitions(kernel, out_of_line) +
-                                  routine_definitions(kernel, out_of_line, "");
+  const std::string definitions =
+      printer.definitions() + std::string(uses_tensor_cores(kernel) ? tensor_fma : "") +
+      team_definitions(kernel) + callee_definitions(kernel, out_of_line) +
+      routine_definitions(kernel, inlines_routines(kernel) ? "HELPER" : out_of_line, "");
   return fmt::format(
       R"(// {}
 {}

@@ -96,7 +96,9 @@ std::string Printer::statements(int indent) {
   return std::move(text_);
 }
 
-std::string Printer::type_name(Id id) const { return std::string(name_of(graph_[id].type)); }
+std::string Printer::type_name(Id id) const {
+  return std::string(graph_[id].op == Op::TensorFactors ? "double2" : name_of(graph_[id].type));
+}
 
 std::string Printer::name(Id id, int /*copy*/) const {
   const Node& node = graph_[id];
@@ -188,6 +190,10 @@ std::string Printer::expression(Id id, int copy) const {
       return fmt::format("{}(buffer{} + {}, {})", describe(node.op).name, node.payload, args[0], args[1]);
     case Op::Claim: return fmt::format("atomic_add(buffer{} + {}, 1)", node.payload, args[0]);
     case Op::Run: return routine_call(node, args, "");
+    case Op::TensorFactors: return fmt::format("{{{}}}", fmt::join(args, ", "));
+    // The compiler merges the two calls.
+    case Op::TensorFmaEven: return fmt::format("tensor_fma({}).x", fmt::join(args, ", "));
+    case Op::TensorFmaOdd: return fmt::format("tensor_fma({}).y", fmt::join(args, ", "));
     case Op::Select: return fmt::format("{} ? {} : {}", args[0], args[1], args[2]);
     case Op::Bitcast:
       if (is_float(node.type) && !is_float(from))

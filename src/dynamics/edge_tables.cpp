@@ -26,6 +26,22 @@ std::vector<double> dense_table(const EdgeList& edges, const std::vector<double>
   return table;
 }
 
+std::vector<double> fragment_table(const EdgeList& edges, const std::vector<double>& weights) {
+  const std::size_t padding = fragment_padding(edges.sources);
+  const std::size_t columns = padding + edges.sources;
+  std::vector<double> table(in_whole_slices(edges.targets()) * columns);
+  for (std::size_t target = 0; target < edges.targets(); ++target) {
+    const std::size_t within = target % slice_height;
+    const std::size_t first = (target - within) * columns + within * fragment_width;
+    for (std::size_t edge = edges.starts[target]; edge < edges.starts[target + 1]; ++edge) {
+      const std::size_t column = padding + edges.source_of[edge];
+      const std::size_t inner = column % fragment_width;
+      table[first + (column - inner) * slice_height + inner] = weights[edge];
+    }
+  }
+  return table;
+}
+
 SparseTables sparse_tables(const EdgeList& edges, std::span<const std::vector<double>* const> numbers) {
   std::vector<std::size_t> order(edges.targets());
   std::iota(order.begin(), order.end(), 0);

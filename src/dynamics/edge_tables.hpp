@@ -23,6 +23,15 @@ bool is_mostly_full(const EdgeList& edges);
 /// Every entry of the matrix, in slices.
 std::vector<double> dense_table(const EdgeList& edges, const std::vector<double>& weights);
 
+/// The tensor cores take a matrix in fragments of so many targets and sources.
+inline constexpr std::size_t fragment_height = 8, fragment_width = 4;
+/// The zeros that go before each target's weights, to fill its fragments. After them, they could turn a sum
+/// of -0 into +0.
+inline std::size_t fragment_padding(std::size_t sources) { return -sources % fragment_width; }
+/// The same slices for the tensor cores: the first four weights of each target, then the next four, and so
+/// on. So a warp loads a fragment from consecutive entries.
+std::vector<double> fragment_table(const EdgeList& edges, const std::vector<double>& weights);
+
 /// The format SELL-C-sigma (Kreutzer et al., 2014): the targets take their places in falling order of degree,
 /// which leaves little padding. The padding repeats a true edge, so it is safe to compute.
 struct SparseTables {

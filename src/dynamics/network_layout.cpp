@@ -241,7 +241,11 @@ void NetworkLowering::add_tables(FlatDynamics& flat, exec::Context& context) {
     Parts& parts = parts_[k];
     const EdgeList& edges = parts.sum.edges();
     if (layout_.sums[k].is_dense) {
-      parts.numbers_table = upload_edge_numbers(device, type_, dense_table(edges, *parts.numbers.front()));
+      std::vector<double> table = dense_table(edges, *parts.numbers.front());
+      // Every device gets the fragments, so that a checkpoint may move between them.
+      if (type_ == ir::Type::F64)
+        std::ranges::copy(fragment_table(edges, *parts.numbers.front()), std::back_inserter(table));
+      parts.numbers_table = upload_edge_numbers(device, type_, std::move(table));
     } else {
       SparseTables tables = sparse_tables(edges, parts.numbers);
       parts.numbers_table = upload_edge_numbers(device, type_, std::move(tables.numbers));

@@ -12,7 +12,8 @@ namespace separatrix::ode {
 
 struct KeptSum {
   std::size_t sources, targets;
-  /// It is a matrix product, and most of the matrix is not zero. See dynamics/edge_tables.hpp.
+  /// It is a matrix product, and most of the matrix is not zero. Its numbers are a dense_table(), and then in
+  /// double precision a fragment_table(). See dynamics/edge_tables.hpp.
   bool is_dense = false;
   /// How many operands of each kind the summand has. A delayed one has a value for each source too.
   std::size_t edge_operands = 0, source_operands = 0, target_operands = 0, shared_operands = 0;

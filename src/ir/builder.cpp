@@ -30,6 +30,7 @@ Type result_type(const Operation& operation, std::span<const Value> operands, st
                                 operation.op == Op::Unlocated ||
                                 (numbers && (operation.op == Op::Cast || size_of(type) == size_of(target))));
     }
+    case Signature::Fragments: return giving(type, type == Type::F64);
     case Signature::Special: break;
   }
   internal_error("not a pure operation");

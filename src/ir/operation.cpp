@@ -131,6 +131,9 @@ constexpr std::array table = {
               [](std::span<const Value> x, Type) { return x[0]; }},
     Operation{Op::Argument, "argument", 2, Special},
     Operation{Op::Whole, "whole", 1, Special},
+    Operation{Op::TensorFactors, "tensor_factors", 2, Fragments},
+    Operation{Op::TensorFmaEven, "tensor_fma_even", 3, Fragments, 4},
+    Operation{Op::TensorFmaOdd, "tensor_fma_odd", 3, Fragments, 4},
 };
 
 constexpr bool rows_follow_the_enumeration() {

@@ -142,6 +142,13 @@ enum class Op : std::uint8_t {
   // Whole-array operations, which are non-local too. See ir/whole_call.hpp.
   Argument,
   Whole,
+
+  // C + A B on the tensor cores, for an 8 x 4 matrix A and a 4 x 8 matrix B that are spread over a warp. Each
+  // element takes its four FMAs in the order of the inner index. Lane 4 i + k holds A(i, k) and B(k, i), and
+  // the elements (i, 2 k) and (i, 2 k + 1) of C. Only a Target with `has_ordered_tensor_fma` runs these.
+  TensorFactors,  ///< A lane's elements of A and of B. Only the two below may read it.
+  TensorFmaEven,  ///< The operands are the factors and a lane's two elements of C. It gives the first anew.
+  TensorFmaOdd,   ///< It gives the second.
 };
 
 enum class Position : std::uint8_t {
@@ -174,6 +181,7 @@ enum class Signature : std::uint8_t {
   Comparison,  ///< Numbers of one type, giving a bool.
   Choice,      ///< A bool and two values of one type.
   Conversion,  ///< One value; the result's type is stated.
+  Fragments,   ///< Doubles that are parts of a warp's matrices, giving such a double.
 };
 
 /// One row of the table of operations.

@@ -51,6 +51,8 @@ struct Target {
   /// Whether its compiler copes with the hundreds of barriers in a kernel whose teams each share a member of
   /// an ensemble. PoCL's takes many minutes.
   bool shares_members = true;
+  /// Whether its tensor cores multiply doubles with the bits of FMAs taken in order. See Op::TensorFmaEven.
+  bool has_ordered_tensor_fma = false;
   const GpuCosts* gpu_costs = &usual_gpu_costs;
 
   // A CPU.

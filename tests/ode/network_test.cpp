@@ -114,6 +114,32 @@ TEST_P(Networks, HaveTheSameBitsWhenMembersShareABlock) {
   expect_same_result(solve_on(device()), expected);
 }
 
+// Tensor cores take four sources at a time, and larger networks have fewer members in a block. The terms
+// differ so widely in size that any other order of a sum would change its bits. The first target's sum is -0.
+LABELS(slow, shared_memory);
+TEST_P(Networks, SumTheirSourcesInOrderWhenMembersShareABlock) {
+  if (context().group() != nullptr || context().target().requestable_shared_bytes == 0)
+    SKIP_AS_NOT_APPLICABLE();
+  const std::size_t members = 50 * static_cast<std::size_t>(context().target().units);
+  for (const std::size_t nodes : {34, 47, 64, 901}) {
+    std::mt19937 random(1);
+    std::vector<double> weights(nodes, -std::numeric_limits<double>::denorm_min());
+    while (weights.size() < nodes * nodes)
+      weights.push_back(std::ldexp(std::sin(random()), static_cast<int>(random() % 40)));
+    const Network<double> network(nodes, weights);
+    const auto solve_on = [&](const Device& where) {
+      const Array<double> scale = linspace(where, 0.1, 0.4, members);
+      const System<double> system = [&](const State<double>& x, State<double>& dxdt, const Expr<double>&) {
+        std::ranges::copy(network * x, dxdt.begin());
+        dxdt[0] = atan2(dxdt[0], -1);
+      };
+      const std::vector<Expr<double>> start(nodes, scale);
+      return solve_ensemble(system, start, {.to = 1, .method = euler, .dt = 1});
+    };
+    expect_same_result(solve_on(device()), solve_on(Device("cpu")));
+  }
+}
+
 /// Many short chains, with every edge rule, for more steps than one launch takes.
 std::vector<double> solve_chains(const Device& device, std::size_t chains) {
   const Shape shape = {chains, std::size_t{7}};

@@ -31,17 +31,22 @@ int attribute(int device, DeviceAttribute which) {
   return value;
 }
 
+int architecture_of(int device) {
+  return 10 * attribute(device, DeviceAttribute::MajorVersion) +
+         attribute(device, DeviceAttribute::MinorVersion);
+}
+
 Nvrtc compiler_for(int device) {
   int version = 0;
   check(api().cuDriverGetVersion(&version), "asking its version");
-  const int architecture = 10 * attribute(device, DeviceAttribute::MajorVersion) +
-                           attribute(device, DeviceAttribute::MinorVersion);
   const int driver_major = version / 1000;
-  return {architecture, driver_major};
+  return {architecture_of(device), driver_major};
 }
 
 plan::Target describe_target(int device) {
   constexpr std::size_t argument_bytes = 4096;
+  // PTX leaves the order of a tensor core's sums to the hardware. The tests have confirmed it only on Hopper.
+  constexpr int hopper = 90;
   return {.kind = plan::Target::Kind::Gpu,
           .warp_width = attribute(device, DeviceAttribute::WarpWidth),
           .largest_team = attribute(device, DeviceAttribute::LargestBlock),
@@ -49,6 +54,7 @@ plan::Target describe_target(int device) {
           .requestable_shared_bytes =
               static_cast<std::size_t>(attribute(device, DeviceAttribute::RequestableSharedBytes)),
           .registers_per_unit = attribute(device, DeviceAttribute::RegistersPerMultiprocessor),
+          .has_ordered_tensor_fma = architecture_of(device) == hopper,
           .argument_slots = argument_bytes / 8 - 2};
 }
 
