@@ -72,6 +72,9 @@ std::vector<std::string> options_for(int vector_bytes) {
       "-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
       "-fPIC",      "-shared",           "-nostartfiles",   "-pipe",
       "-w",         "-Wno-psabi"};
+  // GCC may address a strided loop from the base 0. Some versions then take that for a null access, conclude
+  // that the routine has no effect, and drop its calls.
+  options.emplace_back("-fno-delete-null-pointer-checks");
   // With AVX2 or AVX-512, each statement is already one instruction, and -O2 would only compile more slowly.
   options.emplace_back(vector_bytes >= 32 ? "-O1" : "-O2");
   // Without -fcaller-saves, a value that is live across a rare call is kept in memory on the usual path too.
