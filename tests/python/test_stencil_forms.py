@@ -144,3 +144,13 @@ def test_pads_of_arrays_are_numpys(mode):
     for widths in (1, ((2, 0), (0, 3)), ((0, 1), (3, 2)), 5):
         padded = np.pad(sx.array(x, device="reference"), widths, mode)
         np.testing.assert_array_equal(padded.numpy(), np.pad(x, widths, mode))
+
+
+def test_a_reduction_may_keep_its_axes():
+    start = np.random.default_rng(0).random((200, 200))
+
+    def rates(t, u):
+        return np.roll(u, 1, 0) - u.mean(keepdims=True)
+
+    end = sx.solve(rates, (0, 1), start, method="euler", dt=1, device="cpu").y
+    np.testing.assert_allclose(end.numpy(), start + rates(0, start), atol=1e-14)

@@ -87,6 +87,21 @@ bool is_global_access(const KnownStep& step, const Node& node) {
   return is_non_local(node.op) && node.op != Op::Shift && !reads_a_table(step, node);
 }
 
+/// The hoisted nodes without those that only the others read.
+std::set<Id> read_by_step(const Graph& function, const std::set<Id>& chosen) {
+  std::set<Id> needed(function.outputs.begin(), function.outputs.end());
+  std::set<Id> read;
+  for (Id id = static_cast<Id>(function.nodes.size()); id-- > 0;) {
+    if (!needed.contains(id)) continue;
+    if (chosen.contains(id)) {
+      read.insert(id);
+    } else {
+      needed.insert(function[id].operands().begin(), function[id].operands().end());
+    }
+  }
+  return read;
+}
+
 }  // namespace
 
 std::optional<RewrittenStep> with_constants_hoisted(const KnownStep& step) {
@@ -134,6 +149,7 @@ std::optional<RewrittenStep> with_reductions_hoisted(const KnownStep& step) {
     chosen.insert(id);
   }
   if (chosen.empty() || !has_shifts) return std::nullopt;
+  chosen = read_by_step(function, chosen);
   // What the prologue computes on the way, the step may compute again.
   int repeated = 0;
   for (const Id id : dependencies_of(function, std::vector(chosen.begin(), chosen.end()))) {
