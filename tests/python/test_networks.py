@@ -38,6 +38,15 @@ def change_an_operand(y, g):
     return pairs.max(1) + (FULL * y).sum(1)
 
 
+def scale_in_place(y, g):
+    pairs = np.exp(1j * (y - y[:, None]))
+    earlier = pairs.real + 0
+    pairs *= FULL
+    if y[0] > 0.05 * g:
+        pairs.real *= 3
+    return (pairs.real + pairs.imag - earlier / N).sum(1)
+
+
 COUPLINGS = {
     "product": lambda y, g: g * (FULL @ y),
     "scaled matrix": lambda y, g: (g * FULL) @ np.tanh(y),
@@ -53,6 +62,7 @@ COUPLINGS = {
     "phasors": lambda y, g: g * (SPARSE * np.exp(1j * (y - y[:, None]) - LENGTHS)).sum(1).imag,
     "complex weights": lambda y, g: np.abs(((FULL + 1j * SPARSE) * (y + 1j * g * y[:, None])).sum(0)),
     "complex elements": lambda y, g: (1j * g * (y - y[:, None]) + 2)[3].real * y,
+    "in place": scale_in_place,
     "assigned": assign_then_sum,
     "changed operand": change_an_operand,
 }
@@ -264,7 +274,19 @@ def test_a_complex_sum_needs_no_term_for_each_edge():
     start = np.linspace(0, 3, nodes)
 
     def rates(t, y, g):
-        return g * (weights * np.exp(1j * (y - y[:, None]))).sum(1).imag
+        pairs = np.exp(1j * (y - y[:, None]))
+        pairs *= weights
+        return g * pairs.sum(1).imag
 
     end = sx.solve_ensemble(rates, (0, 1), start, args=(GAINS,), method="euler", dt=1, device="cpu").y
+    assert_allclose(np.transpose(end), [start + rates(0, start, g) for g in GAINS], rtol=1e-12)
+
+
+def test_a_product_may_read_interleaved_states(device):
+    start = START + 1j * START[::-1]
+
+    def rates(t, z, g):
+        return (1j - abs(z) ** 2) * z + g * (FULL @ z)
+
+    end = sx.solve_ensemble(rates, (0, 1), start, args=(GAINS,), method="euler", dt=1, device=device).y
     assert_allclose(np.transpose(end), [start + rates(0, start, g) for g in GAINS], rtol=1e-12)

@@ -17,6 +17,7 @@ from .._registry import PROTOCOLS, implements
 from .._tracing import current_trace, error_here, fail_where, unsupported
 from .._types import DTYPES, INT64
 from .elementwise import TruePositions, position_of_true
+from .pairs import is_formula
 from .values import Selected, apply, as_array, as_result, as_value, converted, is_complex, lifted
 
 Entries = tuple[Any, ...]
@@ -279,6 +280,11 @@ def set_item(x: Any, index: Any, given: Any) -> None:
 
 
 def _set_items(x: Vector, entries: Entries, values: Any) -> None:
+    is_whole = len(entries) <= x.ndim and all(
+        each is ... or (isinstance(each, slice) and each == slice(None)) for each in entries
+    )
+    if is_whole and is_formula(x) and x.take_formula_of(values):
+        return
     if isinstance(values, Scalar):
         x._write(entries, term_as(x._type, values._term))
         return

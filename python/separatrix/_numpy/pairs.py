@@ -20,6 +20,7 @@ from .._core import ElementType, Term
 from .._members import Scalar, Vector
 from .._operations import UFUNCS, Operation, term_as
 from .._operators import Traced, operand_of
+from .._tracing import before_write
 from .._types import BOOL, Shape, is_float
 
 # A smaller matrix costs little with a term for each element.
@@ -81,6 +82,18 @@ class Pairs(Vector):
         if not is_formula(self):
             return super().copy(order)
         return Pairs(self.formula, self.operands, self.edges, self._shape, self._write_out)
+
+    def take_formula_of(self, other: Vector) -> bool:
+        """`self[...] = other`, if both are formulas of one shape and type. Returns whether they are."""
+        if not is_formula(other) or (other.shape, other._type) != (self._shape, self._type):
+            return False
+        # On a branch this makes the elements, to keep them for the other paths.
+        before_write(self)
+        if not is_formula(self):
+            return False
+        self.formula, self.operands, self.edges = other.formula, other.operands, other.edges
+        self._write_out = other._write_out
+        return True
 
     def sums(self, axis: int) -> Vector:
         operands = self.operands
