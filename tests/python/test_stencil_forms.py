@@ -154,3 +154,20 @@ def test_a_reduction_may_keep_its_axes():
 
     end = sx.solve(rates, (0, 1), start, method="euler", dt=1, device="cpu").y
     np.testing.assert_allclose(end.numpy(), start + rates(0, start), atol=1e-14)
+
+
+STRETCHED = np.cumsum(RANDOM.uniform(0.5, 1.5, 5000))
+UNEVEN_STENCILS = {
+    "first-order ends": lambda u: np.gradient(u, STRETCHED[: u.shape[1]], axis=1),
+    "second-order ends": lambda u: np.gradient(u, STRETCHED[: len(u)], axis=0, edge_order=2),
+    "odd reflection": lambda u: inner_laplacian(np.pad(u, 1, "reflect", reflect_type="odd")),
+    "odd symmetry": lambda u: np.pad(u, ((0, 0), (2, 0)), "symmetric", reflect_type="odd")[:, :-2],
+}
+
+
+@pytest.mark.parametrize("name", UNEVEN_STENCILS)
+def test_stretched_grids_and_extrapolated_ghost_cells_mean_what_they_do_in_numpy(name):
+    stencil = UNEVEN_STENCILS[name]
+    start = np.random.default_rng(0).random((4, 5000))
+    end = sx.solve(lambda t, u: stencil(u), (0, 1), start, method="euler", dt=1, device="cpu").y
+    np.testing.assert_allclose(end.numpy(), start + stencil(start), atol=1e-13)

@@ -8,7 +8,6 @@ import numpy as np
 
 from .._registry import implements
 from .._tracing import unsupported
-from .linear import linear_image
 from .shapes import along, axis_of
 from .values import as_array, holds_traced
 
@@ -33,13 +32,35 @@ def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     return np.concatenate([np.ravel(x) for x in parts if x is not None])
 
 
+def _derivative_on_coordinates(f: Any, coordinates: Any, axis: int, edge_order: Any) -> Any:
+    # Each point's formula reads three consecutive points at most. So NumPy's derivatives of three combs, with
+    # a tooth at every third point, hold all the weights.
+    count = f.shape[axis]
+    combs = np.arange(count) % 3 == np.arange(3)[:, None]
+    weights = np.gradient(combs.astype(float), coordinates, axis=1, edge_order=edge_order)
+    weights = weights.astype(np.empty(0, f.dtype).real.dtype)
+
+    def formulas(first_point: int, points: int, first_read: int, reads: int) -> Any:
+        run = np.arange(points)
+        terms = []
+        for read in range(first_read, first_read + reads):
+            factors = weights[(read + run) % 3, first_point + run]
+            factors = factors.reshape(-1, *[1] * (f.ndim - 1 - axis))
+            terms.append(factors * along(f, axis, slice(read, read + points)))
+        return sum(terms[1:], terms[0])
+
+    at_ends = edge_order + 1
+    inner = [formulas(1, count - 2, 0, 3)] if count > 2 else []
+    return np.concatenate(
+        [formulas(0, 1, 0, at_ends), *inner, formulas(count - 1, 1, count - at_ends, at_ends)], axis
+    )
+
+
 def _derivative(f: Any, spacing: Any, axis: int, edge_order: Any) -> Any:
     if np.ndim(spacing) > 0:
         if holds_traced(spacing):
             raise unsupported("np.gradient on traced coordinates")
-        return linear_image(
-            lambda x: np.gradient(x, spacing, axis=axis, edge_order=edge_order), f, "np.gradient"
-        )
+        return _derivative_on_coordinates(f, spacing, axis, edge_order)
     if f.shape[axis] <= edge_order:
         raise ValueError("the array is too short for a numerical gradient")
 

@@ -16,7 +16,7 @@ from .._core import ElementType, Reduction, Term
 from .._members import Vector, object_array
 from .._operations import UFUNCS, float_type, term_as
 from .._registry import FUNCTIONS, implements
-from .._tracing import current_trace, unsupported
+from .._tracing import NotForWholeArraysError, current_trace, error_here, unsupported
 from .._types import BOOL, INT32, UINT8
 from .elementwise import skip_unit_factor, skip_zero_term
 from .pairs import is_formula
@@ -88,7 +88,12 @@ def _reduce_axis(name: str, x: Any, axis: int) -> Any:
 
 def _slices(name: str, x: Any, axis: int) -> list[Any]:
     if isinstance(x, Array) and (x.shape[axis] > _LONGEST_FOLD or not current_trace.get()):
-        raise unsupported(f"folding a long array with {name}")
+        raise error_here(
+            f"reducing or accumulating by np.{name} cannot be traced along an axis of over {_LONGEST_FOLD} "
+            "elements. That rules out such functions as prod, nanmax and cumsum, but not sum, mean, min, "
+            "max, any or all. A running sum is a product with a triangular matrix",
+            NotForWholeArraysError,
+        )
     return [along(x, axis, k) for k in range(x.shape[axis])]
 
 

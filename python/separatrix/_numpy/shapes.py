@@ -249,7 +249,7 @@ def _meshgrid(*xi: Any, indexing: str = "xy") -> tuple[Any, ...]:
     return tuple(as_array(x).ravel()[grid] for x, grid in zip(xi, grids, strict=True))
 
 
-def _padded_with_slices(a: Any, axis: int, before: int, after: int, mode: str) -> Any:
+def _padded_with_slices(a: Any, axis: int, before: int, after: int, mode: str, is_odd: bool) -> Any:
     """Each width must be less than the extent."""
     extent = a.shape[axis]
     if mode == "edge":
@@ -263,20 +263,28 @@ def _padded_with_slices(a: Any, axis: int, before: int, after: int, mode: str) -
         backwards = along(a, axis, slice(None, None, -1))
         head = along(backwards, axis, slice(extent - skipped - before, extent - skipped))
         tail = along(backwards, axis, slice(skipped, skipped + after))
+        if is_odd:
+            head = 2 * along(a, axis, slice(1)) - head
+            tail = 2 * along(a, axis, slice(-1, None)) - tail
     return _concatenate([x for x in (head, a, tail) if x.size > 0], axis)
 
 
 @implements("numpy", "pad")
-def _pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = 0) -> Any:
+def _pad(
+    array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = 0, reflect_type: str = "even"
+) -> Any:
     a = as_array(array)
     if mode in ("edge", "reflect", "symmetric", "wrap"):
         widths = np.broadcast_to(pad_width, (a.ndim, 2))
         is_short = widths.dtype.kind == "i" and np.all((widths >= 0) & (a.shape > widths.T).T)
-        if not (isinstance(a, Array) and a.shape and is_short):
+        is_odd = reflect_type == "odd"
+        if is_odd and not is_short:
+            raise unsupported("np.pad by an odd reflection that is as wide as the array")
+        if not (is_odd or (isinstance(a, Array) and a.shape and is_short)):
             return rearranged(lambda x: np.pad(x, pad_width, mode), a)
         # Slices, unlike a list of positions, leave a stencil on the result recognisable.
         for axis, (before, after) in enumerate(widths.tolist()):
-            a = _padded_with_slices(a, axis, before, after, mode)
+            a = _padded_with_slices(a, axis, before, after, mode, is_odd)
         return a
     if mode != "constant":
         raise unsupported(f"np.pad with the mode {mode!r}")
