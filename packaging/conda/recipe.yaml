@@ -33,6 +33,8 @@ requirements:
     - fmt
     - opencl-headers
     - hdf5 * nompi*
+    - libgomp
+    - libiconv
     - libsbml
     - libxml2-devel
     - cairo
@@ -48,6 +50,8 @@ requirements:
     - numpy >=1.24
     # The cpu device compiles its kernels as it goes.
     - gcc
+  ignore_run_exports:
+    from_package: [expat, freetype, glib, liblzma-devel, zlib]
 
 tests:
   - files:
