@@ -432,6 +432,36 @@ TEST_P(Tiles, ComputeSeveralPhasesWithoutABarrier) {
   }
 }
 
+// The last layer of tiles is so low that some of its pieces are empty.
+LABELS(slow, shared_memory);
+TEST_P(Tiles, MayBeCutIntoPiecesAtTheEdges) {
+  if (context().target().kind != plan::Target::Kind::Gpu) SKIP_AS_NOT_APPLICABLE() << "the tiling is a GPU's";
+  int streamed = 0;
+  const exec::TilingOverride chosen(context(), [&](const Tilings& all) {
+    plan::Tiling tiling = *std::ranges::find_if(all, &plan::Tiling::is_streamed_with_halo);
+    const std::size_t axis = tiling.streamed_axis.value();
+    tiling.cells.at(axis) = 10 + 2 * tiling.depth;
+    tiling.block.at(axis) = tiling.cells.at(axis);
+    tiling.pieces_at_edges = 3;
+    ++streamed;
+    return tiling;
+  });
+  for (const Shape& shape : {Shape{41, 1100}, Shape{41, 67, 131}}) {
+    const auto system = [&](const auto& u, auto& dudt, const auto& /*t*/) {
+      const auto diagonal = [&](int by) { return shape.rank() == 2 ? Offset(by, by) : Offset(by, by, by); };
+      dudt = shift(u, diagonal(1), constant(0.5)) * shift(u, diagonal(-1), mirrored) - u;
+    };
+    const auto run = [&](const Device& where) {
+      return separatrix::solve(system, noise(where, shape, 0), {.to = 0.4, .method = euler, .dt = 0.1})
+          .x.to_vector();
+    };
+    const std::vector<double> expected = run(Device("cpu"));
+    EXPECT_TRUE(same_bits(run(device()), expected));
+    EXPECT_TRUE(same_bits(run(listed_twice()), expected));
+  }
+  EXPECT_GE(streamed, 4);
+}
+
 // The two fluxes hold equal numbers in one solve, and different ones in the other.
 TEST(Faces, AreSharedOnlyIfTheirNumbersAreEqual) {
   const Device cpu("cpu");

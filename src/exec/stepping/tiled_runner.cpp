@@ -10,9 +10,9 @@ namespace separatrix::exec {
 namespace {
 
 std::string key_of(const plan::Tiling& tiling) {
-  return fmt::format(" {} {} {} {} {} {} {} {} {}", tiling.cells, tiling.block, tiling.depth,
+  return fmt::format(" {} {} {} {} {} {} {} {} {} {}", tiling.cells, tiling.block, tiling.depth,
                      tiling.streamed_axis.value_or(SIZE_MAX), tiling.unroll_factor, tiling.resident_teams,
-                     tiling.is_resident, tiling.rows_per_iteration, tiling.threads);
+                     tiling.is_resident, tiling.rows_per_iteration, tiling.threads, tiling.pieces_at_edges);
 }
 
 std::string key_of(const plan::Subdomain& share) {

@@ -28,6 +28,17 @@ TileGeometry::TileGeometry(KernelParameters& parameters, const StepMap& map, con
 
   // The team's number is split into the tile's number along each axis, from the last axis to the first.
   Value rest = cast(kernel().index(Position::Team), Type::U32);
+  // Before those comes the number of its piece.
+  const bool has_pieces = tiling.is_streamed_with_halo() && stencil.at_edges;
+  Value pieces;
+  Value piece;
+  if (has_pieces) {
+    pieces = argument(tiling.pieces_at_edges);
+    const Value tile = quotient_of(rest, cast(pieces, Type::U32), tiling.pieces_at_edges);
+    piece = cast(rest, integer) - cast(tile, integer) * pieces;
+    rest = tile;
+    tile_count_ = tiling.pieces_at_edges;
+  }
   std::int64_t span_in_memory = 0;
   for (std::size_t axis = last_axis + 1; axis-- > 0;) {
     const std::int64_t extent = grid.extents.at(axis);
@@ -66,6 +77,18 @@ TileGeometry::TileGeometry(KernelParameters& parameters, const StepMap& map, con
       place_on_axis(axis, number, tiles, useful);
     }
   }
+  if (has_pieces) take_piece(tiling.streamed_axis.value(), piece, pieces);
+}
+
+// Every tile has a team for each piece. If it is clear of the edges, the first takes it whole.
+void TileGeometry::take_piece(std::size_t axis, Value piece, Value pieces) {
+  const Value whole = owned_.at(axis);
+  const Value height = select(passes_an_edge(), (whole + pieces - 1) / pieces, whole);
+  const Value skipped = piece * height;
+  origin_.at(axis) = origin_.at(axis) + skipped;
+  owned_.at(axis) = at_most(whole - skipped, height);
+  cells_.at(axis) = cells_.at(axis) - (whole - owned_.at(axis));
+  has_cells_ = skipped < whole;
 }
 
 // A GPU takes some thirty instructions to divide integers, which matters to a thread that has only one cell.
@@ -121,17 +144,22 @@ Value TileGeometry::argument(std::int64_t value) {
   return kernel().input(integer_);
 }
 
+Value TileGeometry::passes_an_edge() const {
+  Value passes = kernel().constant(Type::Bool, false);
+  for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+    if (stencil_.has_edges.at(axis))
+      passes = passes | (origin_.at(axis) < 0) | (origin_.at(axis) + cells_.at(axis) > extents_.at(axis));
+  }
+  return passes;
+}
+
 void TileGeometry::for_each_variant(const Stencil& stencil,
                                     const std::function<void(const Phases&)>& write) const {
   if (!stencil.at_edges) return write(stencil.interior);
-  Value passes_an_edge = kernel().constant(Type::Bool, false);
-  for (std::size_t axis = 0; axis <= last_axis; ++axis) {
-    if (stencil_.has_edges.at(axis))
-      passes_an_edge =
-          passes_an_edge | (origin_.at(axis) < 0) | (origin_.at(axis) + cells_.at(axis) > extents_.at(axis));
-  }
-  kernel().when(!passes_an_edge, [&] { write(stencil.interior); });
-  kernel().when(passes_an_edge, [&] { write(*stencil.at_edges); });
+  const Value is_at_edge = passes_an_edge();
+  const Value has_cells = has_cells_.value_or(kernel().constant(Type::Bool, true));
+  kernel().when(has_cells & !is_at_edge, [&] { write(stencil.interior); });
+  kernel().when(has_cells & is_at_edge, [&] { write(*stencil.at_edges); });
 }
 
 Value TileGeometry::wrapped(Value place, Value period) const {

@@ -55,6 +55,7 @@ class TileGeometry {
   Row row(ir::Value plane, ir::Value row) const;
   /// The row that lies `offset` from another, along the outer axes. The grid must not be reshaped.
   Row moved(Row row, const Triple& offset) const;
+  bool is_reshaped() const { return stencil_.grid.is_reshaped; }
   /// What Row::period will be.
   std::int64_t row_period() const {
     return stencil_.grid.is_reshaped ? stencil_.grid.size : stencil_.grid.extents[last_axis];
@@ -104,6 +105,8 @@ class TileGeometry {
   void place_on_axis(std::size_t axis, ir::Value number, ir::Value tiles, std::int64_t useful);
   void place_in_subdomain(const Subdomain& subdomain, ir::Value number, std::int64_t count,
                           std::int64_t useful);
+  ir::Value passes_an_edge() const;
+  void take_piece(std::size_t axis, ir::Value piece, ir::Value pieces);
   ir::Value within_end(std::size_t axis, ir::Value first, ir::Value end) const;
   ir::Value in_buffer(std::size_t input, ir::Value position) const;
 
@@ -117,6 +120,8 @@ class TileGeometry {
   std::int64_t boundary_tiles_ = 0;
   /// If set, a GPU's tile may wrap round the grid more than once.
   bool is_larger_than_grid_ = false;
+  /// Unset if every team has cells to compute.
+  std::optional<ir::Value> has_cells_;
   ir::Value steps_, first_step_;
   /// The grid's count of cells, and the position at which storing stops.
   ir::Value size_, stored_end_;

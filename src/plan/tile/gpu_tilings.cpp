@@ -60,7 +60,7 @@ class GpuModel : CostModel {
       add_register_tile(shape, list);
     for (const TileShape& shape : streamed_tile_shapes(axes())) add_streamed_tiles(shape, list);
     for (Tiling& tiling : list)
-      tiling.is_one_wave = count_tiles(tiling) <= target().units * tiling.resident_teams;
+      tiling.is_one_wave = count_teams(tiling) <= target().units * tiling.resident_teams;
     return list;
   }
 
@@ -98,18 +98,36 @@ class GpuModel : CostModel {
   std::vector<Tiling> at_each_height(Tiling tiling) const {
     const std::size_t axis = *tiling.streamed_axis;
     const std::int64_t most_layers = axis == 0 ? 32 : 128;
+    const std::int64_t most_pieces = stencil().at_edges ? 3 : 1;
     std::vector<Tiling> all;
     for (std::int64_t layers = 1; layers <= most_layers; ++layers) {
       const std::int64_t height =
           divide_up(stencil().grid.extents.at(axis), layers) + tiling.depth * stencil().halo_per_step(axis);
       tiling.cells.at(axis) = height;
       tiling.block.at(axis) = height;
-      tiling.cost = cost_of(tiling);
-      all.push_back(tiling);
-      // A team that has its unit to itself may as well have all the registers.
-      if (count_tiles(tiling) <= target().units) all.back().resident_teams = 1;
+      for (tiling.pieces_at_edges = 1; tiling.pieces_at_edges <= most_pieces; ++tiling.pieces_at_edges) {
+        tiling.cost = cost_of(tiling);
+        all.push_back(tiling);
+        // A team that has its unit to itself may as well have all the registers.
+        if (count_teams(tiling) <= target().units) all.back().resident_teams = 1;
+      }
     }
     return all;
+  }
+
+  double count_inner_tiles(const Tiling& tiling) const {
+    double count = 1;
+    for (std::size_t axis = 0; axis <= last_axis; ++axis) {
+      const std::int64_t at_edges = stencil().at_edges && stencil().has_edges.at(axis) ? 2 : 0;
+      count *= static_cast<double>(std::max<std::int64_t>(tiles_along(tiling, axis) - at_edges, 0));
+    }
+    return count;
+  }
+
+  /// Those that have cells to compute.
+  double count_teams(const Tiling& tiling) const {
+    const double inner = count_inner_tiles(tiling);
+    return inner + (count_tiles(tiling) - inner) * static_cast<double>(tiling.pieces_at_edges);
   }
 
   /// An estimate for one thread.
@@ -176,29 +194,40 @@ class GpuModel : CostModel {
   }
 
   /// For one cell and one step. A loop that is too long for the instruction cache runs at down to half speed.
-  double arithmetic_cost(const Tiling& tiling) const {
+  double arithmetic_cost(const Tiling& tiling, const Phases& phases) const {
     const double caches =
         std::max(code_size(tiling) / costs_.cached_code, stencil().interior.work / costs_.cached_step);
     const double fetching = std::clamp(caches, 1.0, 2.0);
-    // Streamed tiles are few and all start at once, so those at an edge set the pace.
-    const Phases& phases = tiling.streamed_axis ? stencil().general_variant() : stencil().interior;
     return phases.work * addition_cost() * fetching;
   }
 
+  double tile_cost(const Tiling& tiling, const Phases& phases) const {
+    const double each_cell = arithmetic_cost(tiling, phases) + phase_count() * exchange_cost(tiling);
+    return memory_cost(tiling) + static_cast<double>(tiling.depth * volume(tiling.cells)) * each_cell;
+  }
+
+  /// Streamed tiles are few and all start at once, so the slowest sets the pace.
+  double slowest_streamed_tile(const Tiling& tiling) const {
+    const std::size_t axis = tiling.streamed_axis.value();
+    const std::int64_t halo = tiling.depth * stencil().halo_per_step(axis);
+    Tiling piece = tiling;
+    piece.cells.at(axis) = divide_up(tiling.cells.at(axis) - halo, tiling.pieces_at_edges) + halo;
+    const double inner = count_inner_tiles(tiling) > 0 ? tile_cost(tiling, stencil().interior) : 0;
+    return std::max(inner, tile_cost(piece, stencil().general_variant()));
+  }
+
   double cost_of(const Tiling& tiling) const {
-    const double tiles = count_tiles(tiling);
+    const double tiles = count_teams(tiling);
     if (tiles == 0) return HUGE_VAL;
     const double units = target().units;
     const auto depth = static_cast<double>(tiling.depth);
-    const double each_cell = arithmetic_cost(tiling) + phase_count() * exchange_cost(tiling);
-    const double each_tile =
-        memory_cost(tiling) + depth * static_cast<double>(volume(tiling.cells)) * each_cell;
     if (tiling.streamed_axis) {
-      const double computing = std::ceil(tiles / units) * each_tile;
+      const double computing = std::ceil(tiles / units) * slowest_streamed_tile(tiling);
       return (costs_.launch +
               (axes() == 3 ? costs_.plane_stream_factor * computing : with_row_latency(tiling, computing))) /
              depth;
     }
+    const double each_tile = tile_cost(tiling, stencil().interior);
     const double tiles_per_unit = tiles > units ? tiles / units + costs_.tail_in_tiles : costs_.lone_tile;
     return (costs_.launch + tiles_per_unit * each_tile + depth * phase_count() * costs_.phase_latency) /
            depth;
@@ -208,14 +237,14 @@ class GpuModel : CostModel {
   /// throughput.
   double with_row_latency(const Tiling& tiling, double computing) const {
     const double teams =
-        std::min<double>(tiling.resident_teams, std::ceil(count_tiles(tiling) / target().units));
+        std::min<double>(tiling.resident_teams, std::ceil(count_teams(tiling) / target().units));
     double threads = teams * static_cast<double>(team_of(tiling));
     const bool awaits_loads = stencil().interior.work < costs_.work_that_hides_loads;
     if (awaits_loads && threads == costs_.early_loading_threads) threads = costs_.early_loading_worth;
     const double factor = teams > 1 ? costs_.stream_factor_for_two_teams : costs_.stream_factor;
     const double throughput_bound = (factor + costs_.stall_threads / threads) * computing;
 
-    const double waves = std::ceil(count_tiles(tiling) / (target().units * tiling.resident_teams));
+    const double waves = std::ceil(count_teams(tiling) / (target().units * tiling.resident_teams));
     const auto iterations = static_cast<double>(tiling.cells.at(*tiling.streamed_axis));
     const double each_iteration = costs_.iteration_latency + costs_.streamed_phase_latency *
                                                                  static_cast<double>(tiling.depth) *

@@ -111,12 +111,25 @@ class StreamedTile {
     return unsigned_min(along + column.stride, along + (column.stride - column.period));
   }
 
+  // A column keeps its coordinates within the plane. So they need no queue, and the tests of edges that read
+  // them leave the loop.
+  void bypass_queues_of_fixed_coordinates(Registers& held) const {
+    const std::size_t along_stream = geometry_.map().graph.sources.size() + axis_;
+    for (const auto& [input, id] : phases_.held_inputs) {
+      if (!geometry_.is_coordinate(input) || input == along_stream || geometry_.is_reshaped()) continue;
+      for (const Register& entry : queues_) {
+        if (entry.held == id) held[entry] = held.at({id, entry.cell});
+      }
+    }
+  }
+
   Values run_iteration(Value iteration, const Values& now, bool runs_late_group) const {
     Registers held;
     for (std::size_t i = 0; i < queues_.size(); ++i) held[queues_[i]] = now[i];
     Values positions(now.begin() + std::ssize(queues_), now.end());
     for (std::int64_t cell = 0; cell < cells_; ++cell)
       positions[cell] = load(cell, iteration, positions[cell], held);
+    bypass_queues_of_fixed_coordinates(held);
 
     run_group(early, held, {.computes = true, .sends = runs_late_group});
     const std::vector<Values> outputs = run_group(late, held, {.computes = runs_late_group, .sends = true});

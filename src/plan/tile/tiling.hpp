@@ -39,6 +39,9 @@ struct Tiling {
   std::optional<std::size_t> streamed_axis = {};
   /// How many iterations of a streamed tile's loop are written out in a row.
   int unroll_factor = 1;
+  /// A streamed tile at an edge is slower than the rest, which would all wait for it. So it is cut along the
+  /// stream into this many, each with a team of its own.
+  std::int64_t pieces_at_edges = 1;
   /// How many teams a GPU's unit should have registers for.
   int resident_teams = 0;
   /// The tile is the whole of a one-dimensional array, and stays in one CPU core's cache. It needs no halo,
@@ -60,6 +63,7 @@ struct Tiling {
   std::vector<Tiling> passes = {};
 
   bool walks_columns() const { return threads != Triple{}; }
+  bool is_streamed_with_halo() const { return streamed_axis && !walks_columns(); }
 };
 
 inline std::int64_t team_of(const Tiling& on_gpu) {
