@@ -44,13 +44,15 @@ study::Solver set_up(const sx::Device& device, sx::Math math, const std::string&
       return sx::solve(system, start, {.to = 0.01 * steps, .method = sx::rk4, .dt = 0.01, .math = math}).x;
     });
   }
-  return keeping_result<T>(
-      device,
-      [=, force = workloads::Lattice::force(bench::on_device<T>(device, study::lattice_matrix(name, count))),
-       q = sx::tabulate<T>(device, size, workloads::Lattice::position),
-       p = sx::full<T>(device, size, 0)](double steps) {
-        return sx::solve_hamiltonian(force, q, p, {.to = 0.01 * steps, .dt = 0.01, .math = math}).q;
-      });
+  const workloads::Lattice lattice = {static_cast<std::size_t>(study::side_of(count))};
+  const sx::SparseMatrix<T> matrix = name == "shuffled"
+                                         ? bench::on_device<T>(device, study::lattice_matrix(name, count))
+                                         : lattice.matrix<T>(device);
+  return keeping_result<T>(device, [=, force = workloads::Lattice::force(matrix),
+                                    q = sx::tabulate<T>(device, size, workloads::Lattice::position),
+                                    p = sx::full<T>(device, size, 0)](double steps) {
+    return sx::solve_hamiltonian(force, q, p, {.to = 0.01 * steps, .dt = 0.01, .math = math}).q;
+  });
 }
 
 }  // namespace

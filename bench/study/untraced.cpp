@@ -1,7 +1,6 @@
 // study_untraced DEVICE: Boost.odeint's unmodified steppers on our arrays, a kernel for each operation.
 #include <separatrix/odeint.hpp>
 
-#include "matrices.hpp"
 #include "study/inputs.hpp"
 #include "study/worker.hpp"
 #include "workloads/workloads.hpp"
@@ -31,8 +30,8 @@ study::Solver set_up(const sx::Device& device, const std::string& name, int coun
                                                                   x, finish),
             [=] { return x->to_vector(); }};
   }
-  const auto force =
-      sx::workloads::Lattice::force(bench::on_device(device, study::lattice_matrix(name, count)));
+  const sx::workloads::Lattice lattice = {static_cast<std::size_t>(study::side_of(count))};
+  const auto force = sx::workloads::Lattice::force(lattice.matrix(device));
   const auto state = std::make_shared<std::pair<Vector, Vector>>(Vector(device, study::positions(count)),
                                                                  sx::full(device, size, 0));
   return {study::stepping<odeint::symplectic_rkn_sb3a_mclachlan<Vector>>(force, state, finish),

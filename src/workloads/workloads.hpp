@@ -78,9 +78,10 @@ struct Lattice {
     return triplets;
   }
 
-  SparseMatrix<double> matrix(const Device& device) const {
-    return SparseMatrix<double>::from_row_blocks(device, {size(), size()},
-                                                 std::bind_front(&Lattice::entries, this));
+  template <class T = double>
+  SparseMatrix<T> matrix(const Device& device) const {
+    return SparseMatrix<T>::from_row_blocks(device, {size(), size()},
+                                            std::bind_front(&Lattice::entries, this));
   }
   template <class T>
   static auto force(const SparseMatrix<T>& a) {

@@ -76,8 +76,8 @@ CsrMatrix CsrMatrix::part(Span rows) const {
   return some;
 }
 
-CsrMatrix rows_from_csr(ElementType type, const Shape& shape, const std::vector<std::int64_t>& starts,
-                        const std::vector<std::int64_t>& columns, const std::vector<double>& values) {
+void check_csr(const Shape& shape, const std::vector<std::int64_t>& starts,
+               const std::vector<std::int64_t>& columns, const std::vector<double>& values) {
   check_matrix_shape("from_csr", shape);
   if (starts.size() != shape[0] + 1)
     refuse("from_csr: {} rows need {} row starts, not {}", shape[0], shape[0] + 1, starts.size());
@@ -91,14 +91,22 @@ CsrMatrix rows_from_csr(ElementType type, const Shape& shape, const std::vector<
   }
   if (static_cast<std::size_t>(starts.back()) != values.size())
     refuse("from_csr: the last row ends at {}, but there are {} values", starts.back(), values.size());
-  CsrMatrix rows = {shape[1], {starts.begin(), starts.end()}, {}, {values.begin(), values.end()}};
-  rows.columns.reserve(columns.size());
-  for (const std::int64_t column : columns) {
-    if (static_cast<std::size_t>(column) >= shape[1])
-      refuse("from_csr: columns[{}] is {}, and the matrix is {}", rows.columns.size(), column,
-             to_string(shape));
-    rows.columns.push_back(static_cast<std::int32_t>(column));
+  for (std::size_t k = 0; k < columns.size(); ++k) {
+    if (static_cast<std::size_t>(columns[k]) >= shape[1])
+      refuse("from_csr: columns[{}] is {}, and the matrix is {}", k, columns[k], to_string(shape));
   }
+}
+
+CsrMatrix rows_from_csr(ElementType type, const Shape& shape, Span wanted,
+                        const std::vector<std::int64_t>& starts, const std::vector<std::int64_t>& columns,
+                        const std::vector<double>& values) {
+  const std::int64_t first = starts[wanted.start()];
+  const std::int64_t end = starts[wanted.start() + wanted.size()];
+  CsrMatrix rows = {shape[1],
+                    {starts.begin() + wanted.first, starts.begin() + wanted.end + 1},
+                    {columns.begin() + first, columns.begin() + end},
+                    {values.begin() + first, values.begin() + end}};
+  for (std::int64_t& start : rows.starts) start -= first;
   return canonical(type, std::move(rows));
 }
 

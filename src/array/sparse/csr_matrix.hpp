@@ -71,11 +71,18 @@ CsrMatrix make_rows(std::size_t rows, std::size_t columns, const ListRow& list_r
 
 void check_matrix_shape(const char* operation, const Shape& shape);
 
-// Both check their input, and return a canonical matrix: columns are sorted within each row, duplicates are
+/// Refuses a user's lists unless they make a matrix of this shape.
+void check_csr(const Shape& shape, const std::vector<std::int64_t>& starts,
+               const std::vector<std::int64_t>& columns, const std::vector<double>& values);
+
+// Both return the wanted rows as a canonical matrix: columns are sorted within each row, duplicates are
 // added, values are rounded to `type`, and zeros are dropped.
 
-CsrMatrix rows_from_csr(detail::ElementType type, const Shape& shape, const std::vector<std::int64_t>& starts,
-                        const std::vector<std::int64_t>& columns, const std::vector<double>& values);
+/// The lists must have passed check_csr().
+CsrMatrix rows_from_csr(detail::ElementType type, const Shape& shape, Span wanted,
+                        const std::vector<std::int64_t>& starts, const std::vector<std::int64_t>& columns,
+                        const std::vector<double>& values);
+/// It checks the triplets itself.
 CsrMatrix rows_from_triplets(const char* operation, detail::ElementType type, const Shape& shape, Span wanted,
                              const std::vector<Triplet>& triplets);
 

@@ -74,6 +74,20 @@ SparsePointer make_sparse(const Device& device, ElementType type, const Shape& s
   });
 }
 
+/// `rows_in` gives any of this rank's rows. A matrix of a few diagonals is never asked for whole.
+SparsePointer make_sparse_in_blocks(const Device& device, ElementType type, const Shape& shape,
+                                    const std::function<array::CsrMatrix(Span)>& rows_in) {
+  const auto read = [&](Span block, array::CsrMatrix& scratch) {
+    scratch = rows_in(block);
+    return std::pair(&scratch, block.start());
+  };
+  const exec::Context& context = Access::context(device);
+  return context.communicator().guard([&] {
+    const Span own = array::local_span(context, shape[0]);
+    return from_blocks(device, type, shape, own, read, [&] { return rows_in(own); });
+  });
+}
+
 }  // namespace
 
 SparsePointer from_all_rows(const Device& device, ElementType type, const Shape& shape,
@@ -85,7 +99,10 @@ SparsePointer from_all_rows(const Device& device, ElementType type, const Shape&
 SparsePointer sparse_from_csr(const Device& device, ElementType type, const Shape& shape,
                               const std::vector<std::int64_t>& row_starts,
                               const std::vector<std::int64_t>& columns, const std::vector<double>& values) {
-  return from_all_rows(device, type, shape, array::rows_from_csr(type, shape, row_starts, columns, values));
+  array::check_csr(shape, row_starts, columns, values);
+  return make_sparse_in_blocks(device, type, shape, [&](Span rows) {
+    return array::rows_from_csr(type, shape, rows, row_starts, columns, values);
+  });
 }
 
 SparsePointer sparse_from_triplets(const Device& device, ElementType type, const Shape& shape,
@@ -110,15 +127,7 @@ SparsePointer sparse_from_row_blocks(const Device& device, ElementType type, con
   const auto rows_in = [&](Span rows) {
     return array::rows_from_triplets("from_row_blocks", type, shape, rows, entries(rows.first, rows.end));
   };
-  const auto read = [&](Span block, array::CsrMatrix& scratch) {
-    scratch = rows_in(block);
-    return std::pair(&scratch, block.start());
-  };
-  const exec::Context& context = Access::context(device);
-  return context.communicator().guard([&] {
-    const Span own = array::local_span(context, shape[0]);
-    return from_blocks(device, type, shape, own, read, [&] { return rows_in(own); });
-  });
+  return make_sparse_in_blocks(device, type, shape, rows_in);
 }
 
 const SparseFacts& facts_of(const Sparse& matrix) { return matrix.facts; }
