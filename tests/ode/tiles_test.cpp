@@ -505,5 +505,19 @@ TEST(Grids, OfOtherSizesNeedNoOtherKernel) {
     EXPECT_EQ(compiled_after(shape), first);
 }
 
+TEST(Grids, OfMoreShortRowsNeedNoOtherKernel) {
+  const Device cpu("cpu");
+  exec::Context& context = detail::Access::context(cpu);
+  const auto compiled_after = [&](std::size_t rows_for_each_core) {
+    const std::size_t rows = rows_for_each_core * static_cast<std::size_t>(context.target().units);
+    Array<double> u = noise(cpu, {rows, std::size_t{5}}, 0);
+    const auto step = [](auto& x, auto) { x = 0.25 * shift(x, {0, 1}) - x; };
+    iterate(3, step, u);
+    return context.compile_statistics().compiled + context.compile_statistics().read_from_disk;
+  };
+  const int first = compiled_after(100);
+  EXPECT_EQ(compiled_after(300), first);
+}
+
 }  // namespace
 }  // namespace separatrix::test

@@ -1,8 +1,10 @@
 #include "exec/stepping/row_runner.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "plan/row_kernel.hpp"
+#include "plan/stencil_form/step_key.hpp"
 
 namespace separatrix::exec {
 namespace {
@@ -63,8 +65,10 @@ class RowRunner final : public StepRunner {
 }  // namespace
 
 std::unique_ptr<StepRunner> make_row_runner(Context& context, const plan::StepMap& map, const Shape& shape,
-                                            std::span<const ir::Bits> values, const std::string& key) {
+                                            std::span<const ir::Bits> values) {
   if (context.group() != nullptr || !suits_row_kernel(map, shape, values, context.target())) return nullptr;
+  // One kernel serves any count of rows.
+  const std::string key = step_key(map, std::array{Shape(shape[shape.rank() - 1])}, values);
   const auto write = [&] { return row_kernel(map, shape, values); };
   return std::make_unique<RowRunner>(context, map, shape, context.kernel("rows " + key, write));
 }

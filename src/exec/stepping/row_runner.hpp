@@ -4,9 +4,8 @@
 
 namespace separatrix::exec {
 
-/// Applies a map with plan::row_kernel. Null unless that suits the map and the device. `key` is the map's
-/// step_key().
+/// Applies a map with plan::row_kernel. Null unless that suits the map and the device.
 std::unique_ptr<StepRunner> make_row_runner(Context& context, const plan::StepMap& map, const Shape& shape,
-                                            std::span<const ir::Bits> values, const std::string& key);
+                                            std::span<const ir::Bits> values);
 
 }  // namespace separatrix::exec

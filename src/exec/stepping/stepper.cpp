@@ -11,9 +11,9 @@ Stepper::Stepper(Context& context, const plan::StepMap& map, std::vector<Shape> 
                  std::vector<Operand> inputs)
     : inputs_(std::move(inputs)) {
   const std::vector<ir::Bits> values = values_of_operands(inputs_);
-  const std::string key = step_key(map, shapes, values);
-  runner_ = make_row_runner(context, map, shapes[map.domain()], values, key);
+  runner_ = make_row_runner(context, map, shapes[map.domain()], values);
   if (runner_) return;
+  const std::string key = step_key(map, shapes, values);
   const auto find = [&]() -> std::shared_ptr<const plan::Stencil> {
     const std::size_t partitions = context.group() != nullptr ? context.group()->size() : 1;
     std::optional<plan::Stencil> found = find_stencil(map, shapes[map.domain()], values, partitions);
