@@ -25,8 +25,8 @@ std::vector<double> dense_table(const EdgeList& edges, const std::vector<double>
 
 /// The tensor cores take a matrix in fragments of so many targets and sources.
 inline constexpr std::size_t fragment_height = 8, fragment_width = 4;
-/// The zeros that go before each target's weights, to fill its fragments. After them, they could turn a sum
-/// of -0 into +0.
+/// How many zeros fill up a target's fragments. They come before its weights, since adding a zero at the end
+/// would turn a sum of -0 into +0.
 inline std::size_t fragment_padding(std::size_t sources) { return -sources % fragment_width; }
 /// The same slices for the tensor cores: the first four weights of each target, then the next four, and so
 /// on. So a warp loads a fragment from consecutive entries.

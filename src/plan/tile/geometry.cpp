@@ -28,7 +28,7 @@ TileGeometry::TileGeometry(KernelParameters& parameters, const StepMap& map, con
 
   // The team's number is split into the tile's number along each axis, from the last axis to the first.
   Value rest = cast(kernel().index(Position::Team), Type::U32);
-  // Before those comes the number of its piece.
+  // Where tiles at an edge are cut into pieces, the number of the piece varies fastest.
   const bool has_pieces = tiling.is_streamed_with_halo() && stencil.at_edges;
   Value pieces;
   Value piece;
